@@ -1,0 +1,1 @@
+"""Model folders: writing them atomically, verifying them and opening them."""
