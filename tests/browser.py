@@ -1,0 +1,27 @@
+"""Drive the Chromium on PATH."""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+
+@contextmanager
+def browser_page(width=1100, height=800):
+    """A Playwright page. An uncaught JavaScript error in it fails the test at the exit."""
+    names = ("chromium", "chromium-browser", "google-chrome")
+    executable = next(filter(None, map(shutil.which, names)), None)
+    if executable is None:
+        pytest.skip("needs Chromium on PATH (Debian: apt-get install chromium)")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=executable)
+        try:
+            page = browser.new_page(viewport={"width": width, "height": height})
+            errors = []
+            page.on("pageerror", errors.append)
+            yield page
+            assert not errors, f"JavaScript errors: {errors}"
+        finally:
+            browser.close()
