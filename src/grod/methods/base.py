@@ -37,8 +37,11 @@ class Method(nn.Module, ABC):
     def loss(self, features: Tensor, labels: Tensor) -> Tensor:
         """The scalar loss of features (B, d) with labels (B,)."""
 
-    def start(self, features: Tensor, labels: Tensor) -> None:
-        """Initialise from the pretrained encoder's features of a sample of every class."""
+    def start(self, features: Tensor, labels: Tensor, class_sizes: Tensor) -> None:
+        """Initialise from the pretrained encoder's features of a sample of every class.
+
+        `class_sizes` (K,) counts each class's rows in the whole training set.
+        """
 
     def advance(self, progress: float) -> None:
         """Hear, before each step, what share of the run is done."""

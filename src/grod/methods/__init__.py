@@ -1,0 +1,38 @@
+"""Training methods: each owns a head, and turns features into a loss."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from grod.errors import InputError
+from grod.methods.base import Method
+from grod.methods.cross_entropy import CrossEntropy
+from grod.methods.grod import Grod, GrodPaper
+from grod.methods.grod_head import GrodHead
+from grod.methods.options import check_count
+
+__all__ = ["METHODS", "GrodHead", "Method", "create"]
+
+METHODS: dict[str, type[Method]] = {
+    "grod": Grod,
+    "grod-paper": GrodPaper,
+    "ce": CrossEntropy,
+}
+
+
+def create(name: str, in_features: int, num_classes: int, **options: Any) -> Method:
+    """The method of that name, for features `in_features` wide."""
+    if name not in METHODS:
+        raise InputError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
+    check_count("in_features", in_features)
+    check_count("num_classes", num_classes)
+    parameters = inspect.signature(METHODS[name]).parameters.values()
+    accepted = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
+    for option in options:
+        if option not in accepted:
+            raise InputError(
+                f"The method {name!r} has no option {option!r}. "
+                f"Its options: {', '.join(accepted) or 'none'}."
+            )
+    return METHODS[name](in_features, num_classes, **options)

@@ -1,0 +1,52 @@
+"""GROD as a training method (Zhou et al. 2024, arXiv:2406.12915)."""
+
+from __future__ import annotations
+
+from typing import ClassVar, Literal
+
+from torch import Tensor
+
+from grod.methods.grod_head import GrodObjective
+from grod.methods.linear import LinearMethod
+
+
+class Grod(LinearMethod):
+    """GROD with this project's defaults. `GrodHead` describes the options."""
+
+    outliers: ClassVar[Literal["unused", "optional", "required"]] = "optional"
+    unknown_output = True
+
+    def __init__(
+        self,
+        in_features: int,
+        num_classes: int,
+        *,
+        gamma: float = 0.1,
+        alpha: float | None = None,
+        num: int = 1,
+        filter_strength: float = 0.1,
+        logit_scale: float | None = None,
+    ) -> None:
+        super().__init__(in_features, num_classes)
+        self.objective = GrodObjective(gamma, alpha, num, filter_strength, logit_scale)
+
+    def loss(self, features: Tensor, labels: Tensor) -> Tensor:
+        return self.objective.loss(self.head, features, labels)
+
+
+class GrodPaper(Grod):
+    """GROD as printed: the paper's settings and its score, with nothing to set."""
+
+    outliers = "unused"
+    own_score = "grod-vim"
+
+    def __init__(self, in_features: int, num_classes: int) -> None:
+        super().__init__(
+            in_features,
+            num_classes,
+            gamma=0.1,
+            alpha=None,
+            num=1,
+            filter_strength=0.1,
+            logit_scale=None,
+        )

@@ -1,0 +1,83 @@
+"""A linear classifier fitted on fixed features."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from grod.errors import InputError
+
+# Scikit-learn's C, for features whose mean squared length is 1.
+INVERSE_PENALTY = 30.0
+MAX_ITERATIONS = 40
+# How far below the mean known logit an unknown output starts.
+UNKNOWN_MARGIN = 2.0
+
+
+def fit_linear_probe(features: Tensor, labels: Tensor, num_classes: int) -> tuple[Tensor, Tensor]:
+    """Regularised multinomial logistic regression: weight (K, d) and bias (K,), on the CPU.
+
+    It draws nothing at random, and shifting or rescaling the features leaves the logits as they
+    are. Rows labelled `num_classes`, the real outliers, are left out.
+    """
+    labels = labels.cpu()
+    known = labels < num_classes
+    rows = features.detach().cpu()[known].double()
+    if not rows.isfinite().all():
+        raise InputError("The encoder gave features that are not finite numbers.")
+    mean = rows.mean(dim=0)
+    rows = rows - mean
+    scales = _column_scales(rows)
+    # A column of ones carries the bias. Its penalty keeps a class without rows finite.
+    inputs = F.pad((rows / scales).float(), (0, 1), value=1.0)
+    with torch.autocast("cpu", enabled=False):
+        solution = _minimise_cross_entropy(inputs, labels[known], num_classes).double()
+    weight = solution[:, :-1] / scales
+    return weight.float(), (solution[:, -1] - weight @ mean).float()
+
+
+@torch.no_grad()
+def fit_head(head: nn.Linear, features: Tensor, labels: Tensor, num_classes: int) -> None:
+    """Set a head to the probe. An unknown output starts below the known ones for every input."""
+    weight, bias = fit_linear_probe(features, labels, num_classes)
+    if head.out_features > num_classes:
+        weight = torch.cat([weight, weight.mean(dim=0, keepdim=True)])
+        bias = torch.cat([bias, bias.mean(dim=0, keepdim=True) - UNKNOWN_MARGIN])
+    head.weight.copy_(weight)
+    head.bias.copy_(bias)
+
+
+def _column_scales(centred: Tensor) -> Tensor:
+    """Divisors (d,) that bring the rows' mean squared length to 1.
+
+    They tame the few huge columns that some encoders have, without inflating the quiet ones.
+    """
+    variances = centred.square().mean(dim=0)
+    if not variances.any():
+        return torch.ones_like(variances)
+    shrunk = variances + variances.median() + 1e-3 * variances.mean()
+    return (shrunk * (variances / shrunk).sum()).sqrt()
+
+
+def _minimise_cross_entropy(inputs: Tensor, labels: Tensor, num_classes: int) -> Tensor:
+    weight = inputs.new_zeros(num_classes, inputs.shape[1])
+    rows = torch.arange(len(inputs))
+    optimiser = torch.optim.LBFGS(
+        [weight],
+        max_iter=MAX_ITERATIONS,
+        history_size=10,
+        tolerance_change=1e-6,
+        line_search_fn="strong_wolfe",
+    )
+
+    # The gradient is written out, so this also runs where autograd is switched off.
+    def objective() -> Tensor:
+        log_probabilities = (inputs @ weight.T).log_softmax(dim=1)
+        errors = log_probabilities.exp()
+        errors[rows, labels] -= 1
+        weight.grad = errors.T @ inputs + weight / INVERSE_PENALTY
+        return weight.square().sum() / (2 * INVERSE_PENALTY) - log_probabilities[rows, labels].sum()
+
+    optimiser.step(objective)
+    return weight
