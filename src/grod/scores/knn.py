@@ -1,0 +1,94 @@
+"""The distance to stored known features."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from grod.errors import InputError
+from grod.scores.base import Known, Score, as_double, unit_length
+from grod.scores.inputs import chunks, count_option
+
+log = logging.getLogger(__name__)
+
+LARGEST_DEFAULT_K = 50
+# A chunk of queries meets this many stored rows at a time.
+BLOCK_ROWS = 8192
+
+
+class NearestNeighbour(Score):
+    """KNN (Sun et al. 2022): 2 − 2·cos to the k-th nearest stored row.
+
+    That is their squared distance at unit length. At most `max_rows` rows are stored, at four
+    bytes per feature. A stored row is its own neighbour, so calibrate on other rows.
+    """
+
+    needs = "features"
+    fitted = ("stored", "kth")
+    stored: Tensor  # (M, d), float32, of unit length
+    kth: int
+
+    def __init__(self, k: int | None = None, max_rows: int = 100_000) -> None:
+        super().__init__()
+        self.k = None if k is None else count_option("k", k)
+        self.max_rows = count_option("max_rows", max_rows)
+
+    def _fit(self, known: Known) -> dict[str, Any]:
+        features, classes = known.features, known.classes
+        chosen = np.arange(len(features))
+        if len(features) > self.max_rows:
+            log.info(f"The score 'knn' stores {self.max_rows} of the {len(features)} rows.")
+            chosen = _sample(features, classes, self.max_rows)
+        if self.k is not None and self.k > len(chosen):
+            raise InputError(
+                f"The option 'k' ({self.k}) cannot exceed the {len(chosen)} rows that 'knn' stores."
+            )
+        stored = torch.empty(len(chosen), features.shape[1], dtype=torch.float32)
+        for rows in chunks(len(chosen)):
+            stored[rows] = unit_length(as_double(features[chosen[rows]]))
+        # A k near a class's size would make that whole class look unknown. Without labels,
+        # assume ten classes.
+        smallest = len(chosen) // 10 if classes is None else np.bincount(classes[chosen]).min()
+        default = int(np.clip(smallest // 10, 1, LARGEST_DEFAULT_K))
+        return {"stored": stored.numpy(), "kth": self.k or default}
+
+    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+        queries = unit_length(features)
+        # Searching in single precision is fast. Measuring in double precision keeps the batch's
+        # rounding out of the score.
+        neighbours = self.stored[self._kth_nearest(queries.float())].double()
+        return (2 - 2 * (queries * neighbours).sum(dim=1)).clamp_min(0)
+
+    def _kth_nearest(self, queries: Tensor) -> Tensor:
+        """For each query, the index (N,) of a stored row."""
+        cosines, indices = [], []
+        for start in range(0, len(self.stored), BLOCK_ROWS):
+            block = self.stored[start : start + BLOCK_ROWS]
+            best = (queries @ block.T).topk(min(self.kth, len(block)), dim=1)
+            cosines.append(best.values)
+            indices.append(best.indices + start)
+        places = torch.cat(cosines, dim=1).topk(self.kth, dim=1).indices[:, -1:]
+        return torch.cat(indices, dim=1).gather(1, places)[:, 0]
+
+
+def _sample(features: np.ndarray, classes: np.ndarray | None, count: int) -> np.ndarray:
+    """Indices of `count` rows, in proportion by class, and at least one of each if they fit.
+
+    A hash of each row's values stands in for chance, so the order of the rows is irrelevant.
+    """
+    factors = np.random.default_rng(0).integers(2**64, size=features.shape[1], dtype=np.uint64)
+    hashes = np.concatenate(
+        [
+            features[rows].astype(np.float32).view(np.uint32) @ factors
+            for rows in chunks(len(features))
+        ]
+    )
+    groups = np.zeros(len(features), dtype=np.int64) if classes is None else classes
+    order, sizes = np.lexsort((hashes, groups)), np.bincount(groups)
+    place_in_class = np.arange(len(order)) - (sizes.cumsum() - sizes)[groups[order]]
+    share_before = place_in_class / sizes[groups[order]]
+    return np.sort(order[np.lexsort((hashes[order], share_before))[:count]])

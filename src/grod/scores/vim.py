@@ -1,0 +1,137 @@
+"""Virtual-logit matching: the energy, plus how far the features leave their usual subspace."""
+
+from __future__ import annotations
+
+import logging
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from grod.errors import InputError
+from grod.scores.base import Known, Score
+from grod.scores.inputs import chunks, count_option
+from grod.scores.statistics import principal_axes, working_type
+
+log = logging.getLogger(__name__)
+
+LARGEST_DEFAULT_DIM = 256
+# A softmax head's rows can sum to zero, up to rounding noise that must not move the origin.
+HEAD_CUTOFF = 1e-5
+# Directions with less than this share of the largest variance hold only rounding noise.
+RANK_CUTOFF = 1e-12
+# Below this share of the squared length, single precision cannot find a residual by subtraction.
+FAINT_RESIDUAL = 1e-3
+
+
+class Vim(Score):
+    """ViM (Wang et al. 2022): α · r(z) − logsumexp(ℓ).
+
+    r is the distance of z − o from its `dim` principal directions, with o = −W⁺b. α makes α · r
+    as large as the top logit, on average over the known rows.
+    """
+
+    needs = "linear_head"
+    fitted = ("origin", "principal", "alpha")
+    origin: Tensor  # (d,)
+    principal: Tensor  # (d, dim)
+    alpha: float
+
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__()
+        self.dim = None if dim is None else count_option("dim", dim)
+
+    def _fit(self, known: Known) -> dict[str, Any]:
+        assert known.weight is not None and known.bias is not None
+        features = known.features
+        count, width = features.shape
+        if (self.dim or 1) >= width:
+            raise InputError(
+                f"ViM's 'dim' ({self.dim or 1}) must be below the features' width ({width})."
+            )
+        origin = -np.linalg.pinv(known.weight, rtol=HEAD_CUTOFF) @ known.bias
+        dtype = working_type(count)
+        shifted = (np.subtract(features[rows], origin.astype(dtype)) for rows in chunks(count))
+        variances, axes = principal_axes(shifted, width)
+        dim = self._choose_dim(min(count, int((variances > RANK_CUTOFF * variances[0]).sum())))
+        if variances[dim:].sum() < FAINT_RESIDUAL * variances.sum():
+            dtype = np.float64
+        principal = axes[:, :dim]
+        residual = _mean_residual(features, origin.astype(dtype), principal.astype(dtype))
+        # Identical rows leave no residual at all.
+        residual = max(residual, 1e-6 * math.sqrt(variances.sum())) or 1.0
+        return {
+            "origin": origin,
+            "principal": principal.copy(),
+            "alpha": self._logit_scale(known, dtype) / residual,
+        }
+
+    def _choose_dim(self, rank: int) -> int:
+        if self.dim is None:
+            return max(1, min(LARGEST_DEFAULT_DIM, rank // 2))
+        if self.dim >= rank:
+            raise InputError(
+                f"ViM's 'dim' ({self.dim}) must be below the number of directions that the "
+                f"fitted rows span ({rank}). Lower it, or leave it out."
+            )
+        return self.dim
+
+    def _logit_scale(self, known: Known, dtype: type[np.floating]) -> float:
+        """The mean top logit of the known rows, or a stand-in where that is not positive."""
+        assert known.weight is not None and known.bias is not None
+        weight, bias = known.weight, known.bias
+        if known.unknown_head is not None:
+            weight = np.concatenate([weight, known.unknown_head[0]])
+            bias = np.concatenate([bias, known.unknown_head[1]])
+        transposed = weight.T.astype(dtype)
+        top = lead = 0.0
+        for rows in chunks(len(known.features)):
+            outputs = torch.from_numpy(known.features[rows] @ transposed + bias)
+            logits = self._matched(outputs, known.unknown_head is not None)
+            top += float(logits.amax(dim=1).sum())
+            lead += float((logits.amax(dim=1) - logits.mean(dim=1)).sum())
+        if top > 0:
+            return top / len(known.features)
+        # A negative α would make far rows look known. Shifting logits changes no probability.
+        log.info("The top logits average below zero, so ViM's scale uses their lead over the mean.")
+        return lead / len(known.features) or 1.0
+
+    def _matched(self, logits: Tensor, unknown_output: bool) -> Tensor:
+        """The logits (N, C) that the residual is weighed against."""
+        return logits[:, :-1] if unknown_output else logits
+
+    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+        shifted = features - self.origin
+        inside = shifted @ self.principal
+        squared = (shifted * shifted).sum(dim=1) - (inside * inside).sum(dim=1)
+        energy = self._matched(logits, self.unknown_output).logsumexp(dim=1)
+        return self.alpha * squared.clamp_min(0).sqrt() - energy
+
+
+class GrodVim(Vim):
+    """GROD's equation 14: ViM with probabilities q in place of the logits.
+
+    q is the softmax of the known logits, or uniform where the unknown output is the largest.
+    """
+
+    def _assumes_unknown_output(self, outputs: int, classes: np.ndarray | None) -> bool:
+        return classes is None or outputs == int(classes.max()) + 2
+
+    def _matched(self, logits: Tensor, unknown_output: bool) -> Tensor:
+        if not unknown_output:
+            return logits.softmax(dim=1)
+        known = logits[:, :-1]
+        unknown_wins = logits[:, -1:] > known.amax(dim=1, keepdim=True)
+        return torch.where(unknown_wins, 0.0, known).softmax(dim=1)
+
+
+def _mean_residual(features: np.ndarray, origin: np.ndarray, principal: np.ndarray) -> float:
+    total = 0.0
+    for rows in chunks(len(features)):
+        shifted = features[rows] - origin
+        inside = shifted @ principal
+        squared = np.vecdot(shifted, shifted) - np.vecdot(inside, inside)
+        total += float(np.sqrt(squared.clip(min=0)).sum())
+    return total / len(features)
