@@ -7,10 +7,15 @@ from typing import Any
 
 from grod.errors import InputError
 from grod.methods.base import Method
+from grod.methods.cider import Cider
 from grod.methods.cross_entropy import CrossEntropy
+from grod.methods.godin import Godin
 from grod.methods.grod import Grod, GrodPaper
 from grod.methods.grod_head import GrodHead
+from grod.methods.logitnorm import LogitNorm
+from grod.methods.npos import Npos
 from grod.methods.options import check_count
+from grod.methods.outlier_exposure import OutlierExposure
 
 __all__ = ["METHODS", "GrodHead", "Method", "create"]
 
@@ -18,6 +23,11 @@ METHODS: dict[str, type[Method]] = {
     "grod": Grod,
     "grod-paper": GrodPaper,
     "ce": CrossEntropy,
+    "godin": Godin,
+    "npos": Npos,
+    "cider": Cider,
+    "logitnorm": LogitNorm,
+    "oe": OutlierExposure,
 }
 
 

@@ -28,6 +28,11 @@ def check_share(name: str, value: object) -> None:
         raise InputError(f"{name} must be a number from 0 to 1, not {value!r}.")
 
 
+def check_open_share(name: str, value: object) -> None:
+    if not 0 < _as_number(value) < 1:
+        raise InputError(f"{name} must be a number above 0 and below 1, not {value!r}.")
+
+
 def _as_number(value: object) -> float:
     """NaN, which fails every comparison, for anything but a finite number."""
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
