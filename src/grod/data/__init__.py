@@ -1,0 +1,29 @@
+"""Files, folders and Python objects in; examples and records out. Imports no torch."""
+
+from grod.data.cells import neutralise_formula
+from grod.data.examples import Examples, Input, Modality, Record, Skipped, input_key
+from grod.data.images import ImageRef
+from grod.data.labels import label_name, match_labels
+from grod.data.reading import examples_from_lists, read_examples
+from grod.data.records import records_from_inputs, stream_records
+from grod.data.summary import Summary, check_trainable, summarise
+
+__all__ = [
+    "Examples",
+    "ImageRef",
+    "Input",
+    "Modality",
+    "Record",
+    "Skipped",
+    "Summary",
+    "check_trainable",
+    "examples_from_lists",
+    "input_key",
+    "label_name",
+    "match_labels",
+    "neutralise_formula",
+    "read_examples",
+    "records_from_inputs",
+    "stream_records",
+    "summarise",
+]

@@ -1,0 +1,70 @@
+"""What the readers hand to the rest of the package."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeAlias
+
+from grod.data.images import ImageRef
+from grod.data.labels import fold
+
+Modality: TypeAlias = Literal["text", "image"]
+Input: TypeAlias = str | ImageRef
+
+
+def input_key(input: Input) -> bytes:
+    """A digest that duplicates share: text with case and spacing folded, images by their pixels."""
+    if isinstance(input, ImageRef):
+        return input.digest()
+    return hashlib.blake2b(fold(input).encode(errors="replace"), digest_size=16).digest()
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A row that could not be used."""
+
+    row: int
+    reason: str
+    path: str | None = None
+
+
+@dataclass
+class Examples:
+    """The usable rows of a data set. `rows` count from 1, as in predictions."""
+
+    source: str
+    modality: Modality
+    inputs: list[Input]
+    labels: list[str]  # all "" when read without labels
+    rows: list[int]
+    text_column: str | None = None
+    label_column: str | None = None
+    skipped: list[Skipped] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    # What the reader found: format, encoding, separator, header, sheet or split.
+    layout: dict[str, Any] = field(default_factory=dict)
+    merged_labels: dict[str, list[str]] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def subset(self, indices: Iterable[int]) -> Examples:
+        chosen = [int(index) for index in indices]
+        return replace(
+            self,
+            inputs=[self.inputs[i] for i in chosen],
+            labels=[self.labels[i] for i in chosen],
+            rows=[self.rows[i] for i in chosen],
+        )
+
+
+@dataclass(frozen=True)
+class Record:
+    """One row to decide on. It has either an `input` or an `error`."""
+
+    row: int
+    input: Input | None
+    error: str | None = None
+    columns: dict[str, Any] = field(default_factory=dict)

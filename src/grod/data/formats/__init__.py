@@ -1,0 +1,1 @@
+"""One reader per format. Each gives a `Table`, and none chooses columns."""

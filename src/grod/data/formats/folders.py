@@ -1,0 +1,105 @@
+"""Folders of images or of text files, by class or flat."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from grod.data.cells import counted, listing, quoted
+from grod.data.examples import Modality
+from grod.data.formats.encoding import read_text
+from grod.data.images import IMAGE_SUFFIXES
+from grod.data.limits import MAX_CELL_CHARS
+from grod.data.table import Request, Row, Table
+from grod.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_SYSTEM_FILES = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
+_SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "testing"}
+_SUFFIXES: dict[Modality, tuple[str, ...]] = {"image": IMAGE_SUFFIXES, "text": (".txt", ".md")}
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """A folder's entries in a fixed order, without hidden and system files."""
+    names = sorted(os.listdir(folder))
+    return [folder / n for n in names if not n.startswith(".") and n.lower() not in _SYSTEM_FILES]
+
+
+def folder_table(folder: Path, source: str, request: Request) -> Table:
+    kinds = Counter(_kind(path) for path in _files(folder))
+    modality: Modality = "image" if 2 * kinds["image"] >= kinds["text"] else "text"
+    if request.modality and kinds[request.modality]:
+        modality = request.modality
+    if not kinds[modality]:
+        raise InputError(
+            f"{source} holds no images and no .txt files. For a table, give the file itself."
+        )
+    if request.labelled:
+        _check_class_folders(folder, source)
+    if ignored := kinds.total() - kinds[modality]:
+        names = (quoted(p.relative_to(folder)) for p in _files(folder) if _kind(p) != modality)
+        log.warning(
+            f"{source}: ignored {counted(ignored, 'file')} of another kind: {listing(names)}."
+        )
+    paths = (path for path in _files(folder) if _kind(path) == modality)
+    rows = (_row(n, path, folder, modality, request.labelled) for n, path in enumerate(paths, 1))
+    column = "path" if modality == "image" else "text"
+    fixed = (column, "folder" if request.labelled else None, modality)
+    return Table(source, [column], rows, {"format": f"folder of {modality} files"}, fixed=fixed)
+
+
+def _kind(path: Path) -> Modality | None:
+    name = path.name.lower()
+    if name.endswith(IMAGE_SUFFIXES):
+        return "image"
+    return "text" if name.endswith(_SUFFIXES["text"]) else None
+
+
+def _files(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Every visible file. Links are followed, but not in circles."""
+    if (real := folder.resolve()) in ancestors:
+        return
+    for path in visible_entries(folder):
+        if path.is_dir():
+            yield from _files(path, (*ancestors, real))
+        else:
+            yield path
+
+
+def _check_class_folders(folder: Path, source: str) -> None:
+    classes = [path for path in visible_entries(folder) if path.is_dir()]
+    if not classes:
+        raise InputError(
+            f"{source} has no class folders. Put each class's files in a folder named after it, "
+            "or give a table of paths and labels."
+        )
+    nested = [c for c in classes if any(path.is_dir() for path in visible_entries(c))]
+    splits = [c for c in nested if c.name.lower() in _SPLITS]
+    if splits and (len(splits) > 1 or all(c.name.lower() in _SPLITS for c in classes)):
+        example = next((c for c in splits if c.name.lower().startswith("train")), splits[0])
+        raise InputError(
+            f"{source} holds splits, not classes. Give one of them, such as {quoted(example, 500)}."
+        )
+    if len(classes) == 1 and nested:
+        raise InputError(
+            f"{source} has only one class folder. Did you mean {quoted(classes[0], 500)}?"
+        )
+    if empty := [quoted(c.name) for c in classes if not any(map(_kind, _files(c)))]:
+        log.warning(f"{source}: these class folders hold nothing to read: {listing(empty)}.")
+
+
+def _row(number: int, path: Path, folder: Path, modality: Modality, labelled: bool) -> Row:
+    cells = {"path": str(path)}
+    if labelled:
+        if path.parent == folder:
+            return Row(number, cells, f"{quoted(path.name)} is not in a class folder")
+        cells["folder"] = path.relative_to(folder).parts[0]
+    if modality == "text":
+        cells["text"] = ""
+        try:
+            cells["text"] = read_text(path, MAX_CELL_CHARS).strip()
+        except InputError as error:
+            return Row(number, cells, str(error).rstrip("."))
+    return Row(number, cells)

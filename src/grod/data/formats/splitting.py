@@ -1,0 +1,160 @@
+"""Split lines into cells, forgiving the quote marks and separators that people leave in text.
+
+Python's csv module lets one stray quote mark swallow the rows after it, without an error. Here a
+quote mark opens a cell only if that cell also closes properly.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from grod.data.limits import MAX_CLASSES, MAX_LINE_CHARS
+
+_QUOTED = re.compile(r'(?:[^"]++|"")*+')
+_ESCAPED = re.compile(r'"((?:[^"\\]++|\\.)*+)"')
+_MAX_CELL_LINES = 100_000
+
+
+@dataclass
+class Splitter:
+    """Splits lines at `separator`. With none, each row is one cell, which may still be quoted."""
+
+    separator: str | None
+    # The rest describes well-formed rows, and is what faulty ones are judged against.
+    width: int = 0
+    padded: bool = False  # spaces around the separators are decoration
+    text_position: int | None = None
+    key_position: int | None = None  # a column of labels or numbers
+    keys: set[str] = field(default_factory=set)
+    rejoined: int = 0
+
+    def rows(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        """A blank line is a row of no cells."""
+        source = iter(lines)
+        ahead: deque[str] = deque()
+        while (line := ahead.popleft() if ahead else next(source, None)) is not None:
+            if not line.strip():
+                yield []
+                continue
+            cells = self._split(line, ahead, source) if '"' in line else self._plain(line)
+            if len(cells) > self.width > 1:
+                cells = self._rejoin(cells)
+            elif len(self.keys) < MAX_CLASSES and (key := self._key(cells)):
+                self.keys.add(key)
+            yield [cell.strip() for cell in cells] if self.padded else cells
+
+    def _plain(self, line: str) -> list[str]:
+        return line.split(self.separator) if self.separator else [line]
+
+    def _split(self, line: str, ahead: deque[str], source: Iterator[str]) -> list[str]:
+        cells: list[str] = []
+        start = 0
+        while start <= len(line):
+            end = self._next_separator(line, start)
+            cell = line[start:end]
+            if cell.lstrip(" ").startswith('"'):
+                opening = line.index('"', start)
+                if closed := self._close_on_line(line, opening):
+                    cell, end = closed
+                elif spanned := self._close_below(line, opening, ahead, source):
+                    cell, line, end = spanned
+            cells.append(cell)
+            start = end + 1
+        return cells
+
+    def _next_separator(self, line: str, start: int) -> int:
+        found = line.find(self.separator, start) if self.separator else -1
+        return len(line) if found < 0 else found
+
+    def _ends_cell(self, line: str, quote: int) -> int | None:
+        """Where the cell ends, if only spaces follow this quote mark in it."""
+        end = self._next_separator(line, quote + 1)
+        return None if line[quote + 1 : end].strip() else end
+
+    def _close_on_line(self, line: str, opening: int) -> tuple[str, int] | None:
+        quote = _next_lone_quote(line, opening + 1)
+        end = self._ends_cell(line, quote) if quote < len(line) else None
+        escaped = _ESCAPED.match(line, opening) if line[quote - 1] == "\\" or not end else None
+        if escaped and '\\"' in escaped[1] and (last := self._ends_cell(line, escaped.end() - 1)):
+            # `"C:\","next"` is properly closed, and must not be read as an escape.
+            if end is None or line.count('"', opening, last) - escaped[1].count('\\"') == 2:
+                if end is None or line.count('"', end) % 2:
+                    return re.sub(r'\\(["\\])', r"\1", escaped[1]), last
+        if end is not None:
+            return line[opening + 1 : quote].replace('""', '"'), end
+        # `"he said "hi", twice"`: quoted by a program that did not double the marks inside.
+        inner = 1
+        if quote < len(line) and line[quote - 1] in " (" + "0123456789":
+            inner = int(line[quote - 1] in " (")
+            while (quote := line.find('"', quote + 1)) > 0:
+                if inner % 2 == 0 and (end := self._ends_cell(line, quote)):
+                    return line[opening + 1 : quote], end
+                inner += 1
+        return None
+
+    def _close_below(
+        self, line: str, opening: int, ahead: deque[str], source: Iterator[str]
+    ) -> tuple[str, str, int] | None:
+        """A cell with line breaks: its text, the line that it closes on, and where."""
+        if _next_lone_quote(line, opening + 1) < len(line):
+            return None
+        taken: list[str] = []
+        size = 0
+        while size <= MAX_LINE_CHARS and len(taken) < _MAX_CELL_LINES:
+            if (last := ahead.popleft() if ahead else next(source, None)) is None:
+                break
+            taken.append(last)
+            size += len(last)
+            if (quote := _next_lone_quote(last, 0)) < len(last):
+                end = self._ends_cell(last, quote)
+                if end is None or self._are_rows([line, *taken]):
+                    break
+                text = "\n".join([line[opening + 1 :], *taken[:-1], last[:quote]])
+                return text.replace('""', '"'), last, end
+        ahead.extendleft(reversed(taken))
+        return None
+
+    def _key(self, cells: list[str]) -> str | None:
+        if self.key_position is None or len(cells) != self.width:
+            return None
+        return as_key(cells[self.key_position])
+
+    def _are_rows(self, lines: list[str]) -> bool:
+        """Whether lines between two quote marks are rows of their own, and the marks strays."""
+        rows = [self._plain(line) for line in lines if line.strip()]
+        keys = [self._key(cells) for cells in rows]
+        if self.width < 2 or len(rows[0]) != self.width or len(rows[-1]) != self.width:
+            return False
+        familiar = sum(
+            key is not None and (key in self.keys or keys.count(key) > 1) for key in keys[:50]
+        )
+        return familiar >= max(2, 0.6 * len(keys[:50]))
+
+    def _rejoin(self, cells: list[str]) -> list[str]:
+        """Put unquoted separators back into the text, if the other cells then make sense."""
+        start, surplus = self.text_position, len(cells) - self.width
+        if start is None or not self.separator or not "".join(cells[self.width :]).strip():
+            return cells
+        pieces = cells[start : start + surplus + 1]
+        joined = [*cells[:start], self.separator.join(pieces), *cells[start + surplus + 1 :]]
+        prose = not self.padded and all(piece.startswith(" ") for piece in pieces[1:])
+        # A familiar label vouches for the cut only if it comes after the text.
+        after = self.key_position is not None and (self.key_position > start or self.width == 2)
+        if not (prose or (after and self._key(joined) in self.keys)):
+            return cells
+        self.rejoined += 1
+        return joined
+
+
+def as_key(cell: str) -> str:
+    """A label without its case. All whole numbers are alike, so that ids count as familiar."""
+    key = cell.strip()[:100].casefold()
+    return "0" if key.isdecimal() else key
+
+
+def _next_lone_quote(line: str, start: int) -> int:
+    """The position of the next quote mark that is not doubled, or the line's length."""
+    match = _QUOTED.match(line, start)
+    assert match
+    return match.end()

@@ -1,0 +1,55 @@
+"""Class names: one spelling for each class."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from grod.data.cells import plain, valid_unicode
+
+# Only zeros are cut: 1.10 and 1.1 may be two sections of a catalogue, and 007 is not 7.
+_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9]\d*))(?:\.0+|,00?)")
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
+
+
+def fold(text: str) -> str:
+    """Text without its case, spacing and choice of Unicode form."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return " ".join(text.casefold().split())
+
+
+def label_name(value: Any) -> str | None:
+    """The class that a cell names. 1, 1.0 and "1" are all "1"; a blank or NaN is None."""
+    value = plain(value)
+    if value is None:
+        return None
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    text = " ".join(valid_unicode(text).translate(_INVISIBLE).split())
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return whole[1] if whole else text or None
+
+
+def label_key(value: Any) -> str:
+    """Equal for two spellings of one class."""
+    return fold(label_name(value) or "")
+
+
+def merge_labels(spellings: Sequence[str]) -> tuple[list[str], dict[str, list[str]]]:
+    """Each row's class, by its commonest spelling, and the classes that had several spellings."""
+    groups = defaultdict(list)
+    for spelling, _ in Counter(spellings).most_common():
+        groups[label_key(spelling)].append(spelling)
+    classes = {label_name(group[0]) or "": group for group in groups.values()}
+    names = {spelling: name for name, group in classes.items() for spelling in group}
+    merged = {name: group for name, group in classes.items() if len(group) > 1}
+    return [names[spelling] for spelling in spellings], merged
+
+
+def match_labels(labels: Sequence[Any], known: Sequence[Any]) -> list[int]:
+    """Each label's index in `known`, by name, or -1 if it is not there."""
+    indices = {label_key(name): index for index, name in enumerate(known)}
+    return [indices.get(label_key(label), -1) for label in labels]

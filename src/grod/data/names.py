@@ -1,0 +1,65 @@
+"""What people call their columns. Earlier groups outrank later ones."""
+
+import re
+import unicodedata
+
+
+def _groups(*groups: str) -> list[frozenset[str]]:
+    return [frozenset(group.split()) for group in groups]
+
+
+TEXT_NAMES = _groups(
+    "text texts texto texte testo tekst текст 文本 テキスト",
+    "sentence sentences utterance utterances message messages msg review reviews query question "
+    "comment comments content body tweet input instruction prompt phrase document example examples "
+    "patterns sms narrative feedback frase mensaje mensagem nachricht satz pregunta pergunta frage "
+    "commentaire comentario kommentar сообщение 内容 句子",
+    "description abstract headline title subject summary post request descripcion beschreibung",
+)
+IMAGE_NAMES = _groups("image img photo picture", "path filepath file filename images")
+LABEL_NAMES = _groups(
+    "label labels etiqueta etiquette rotulo метка 标签 ラベル",
+    "intent intents class target y intencao intencion intention classe clase klasse класс 类别",
+    "category sentiment topic emotion polarity categoria categorie kategorie категория 分类",
+    "tag tags type",
+)
+_FILLER_NAMES = frozenset(
+    "id idx index no nr row uuid guid key unnamed date time timestamp created updated url link "
+    "split fold".split()
+)
+_ALL_NAMES = frozenset().union(*TEXT_NAMES, *IMAGE_NAMES, *LABEL_NAMES, _FILLER_NAMES) - {"no", "y"}
+
+
+def words(name: str) -> list[str]:
+    """The words of `reviewText`, `review_text` or `Catégorie`, in lower case without accents."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    bare = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFD", spaced))
+    return re.findall(r"[^\W\d_]+", unicodedata.normalize("NFC", bare).casefold())
+
+
+def rank(name: str, groups: list[frozenset[str]]) -> int | None:
+    """Lower is likelier. A whole name (`text`) outranks any part of one (`ticket_text`)."""
+    parts = words(name)
+    for position, group in enumerate(groups):
+        if "".join(parts) in group:
+            return position
+    for position, group in enumerate(groups):
+        if group.intersection(parts):
+            return len(groups) + position
+    return None
+
+
+def is_filler_name(name: str) -> bool:
+    parts = words(name)
+    return name == "#" or bool(parts and {parts[0], parts[-1]} & _FILLER_NAMES)
+
+
+def is_column_name(cell: str) -> bool:
+    """Whether a cell is a usual column name, such as `text` or `ticket_id` but not `text me`."""
+    cell = cell.strip()
+    if len(cell) > 40 or re.search(r"[?!,;/\t|]|\.\w{3,4}$", cell):
+        return False
+    parts = words(cell)
+    if " " in cell:
+        return 0 < len(parts) <= 2 and parts[-1] in ("text", "label", "id", "unnamed")
+    return bool(parts) and parts[-1] in _ALL_NAMES

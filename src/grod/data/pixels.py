@@ -1,0 +1,106 @@
+"""Decode any ordinary image to the RGB pixels that a viewer would show."""
+
+import io
+import threading
+import warnings
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from grod.data.limits import MAX_IMAGE_PIXELS
+from grod.errors import InputError
+from grod.terminal import printable
+
+# Pillow knows many more, among them EPS, which it hands to an outside program.
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF", "JPEG2000")
+_TOO_LARGE = f"it has more than the limit of {MAX_IMAGE_PIXELS:,} pixels"
+_WARNING_FILTERS = threading.Lock()
+
+
+def decode(
+    source: Path | bytes | Image.Image, name: str | None, side: int | None, only_above: int
+) -> tuple[Image.Image, tuple[int, int]]:
+    """The RGB image and its stored size.
+
+    With `side`, a JPEG of more than `only_above` pixels may come back reduced to about that side.
+    """
+    try:
+        with ExitStack() as stack:
+            given = isinstance(source, Image.Image)
+            image = (
+                source if isinstance(source, Image.Image) else stack.enter_context(_open(source))
+            )
+            size, pixels = image.size, image.width * image.height
+            if not 0 < pixels <= MAX_IMAGE_PIXELS:
+                raise ValueError(_TOO_LARGE if pixels else "it has no pixels")
+            if side and pixels > only_above and not given:
+                image.draft(None, (side, side))
+            image.load()
+            return _to_rgb(_upright(image)), size
+    except MemoryError:
+        raise
+    except Exception as error:  # Pillow's decoders raise many types for damaged files.
+        subject = printable(name) if name else "the image"
+        raise InputError(f"cannot read {subject}: {_reason(error)}") from error
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, Image.DecompressionBombError):
+        return _TOO_LARGE
+    if isinstance(error, UnidentifiedImageError):
+        return "it is damaged, or not a JPEG, PNG, WebP, GIF, BMP, TIFF or AVIF image"
+    return printable(getattr(error, "strerror", None) or str(error))
+
+
+def _open(source: Path | bytes) -> Image.Image:
+    if isinstance(source, Path) and not source.is_file():
+        raise ValueError("there is no such file")
+    Image.init()
+    formats = [name for name in _FORMATS if name in Image.OPEN]
+    with _WARNING_FILTERS, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Our own pixel limit replaces Pillow's warning.
+        return Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, "r", formats)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Always a new image: the caller's own stays untouched, and a file's can be closed."""
+    with suppress(SyntaxError, ValueError, TypeError, OSError):  # Viewers ignore broken EXIF too.
+        return ImageOps.exif_transpose(image) or image.copy()
+    return image.copy()
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        image = _to_eight_bits(image)
+    if image.mode == "CMYK" and "icc_profile" in image.info:
+        image = _apply_profile(image)
+    if image.has_transparency_data:
+        page = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(page, image.convert("RGBA"))
+    image = image if image.mode == "RGB" else image.convert("RGB")
+    image.info = {}  # So that nothing downstream rotates it again.
+    return image
+
+
+def _to_eight_bits(image: Image.Image) -> Image.Image:
+    """Scale deep greyscale, which Pillow's own conversion would clip to white."""
+    values = np.nan_to_num(np.asarray(image, dtype=np.float32), posinf=0, neginf=0)
+    peak = float(values.max())
+    if image.mode.startswith("I;16"):
+        white = 65535.0
+    else:
+        ranges = (1.0, 255.0, 65535.0) if image.mode == "F" else (255.0, 65535.0)
+        white = next((top for top in ranges if peak <= top), peak)
+    return Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+
+
+def _apply_profile(image: Image.Image) -> Image.Image:
+    """Print colours are far from Pillow's plain formula unless their profile is applied."""
+    from PIL import ImageCms
+
+    with suppress(ImageCms.PyCMSError):
+        profile, screen = io.BytesIO(image.info["icc_profile"]), ImageCms.createProfile("sRGB")
+        return ImageCms.profileToProfile(image, profile, screen, outputMode="RGB") or image
+    return image

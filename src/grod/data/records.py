@@ -1,0 +1,111 @@
+"""Read inputs one at a time, with a record for every row."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from grod.data.cells import is_blank, quoted
+from grod.data.columns import Choice, choose_columns
+from grod.data.examples import Modality, Record
+from grod.data.formats.objects import as_items, is_table_object
+from grod.data.images import ImageRef
+from grod.data.inputs import is_image_object, to_input
+from grod.data.sources import open_table
+from grod.data.table import Request, Row, Table, peek
+from grod.errors import InputError
+
+log = logging.getLogger(__name__)
+
+_STREAM_SAMPLE_ROWS = 200
+# Embedded images are large and easy to recognise, so few are held while columns are chosen.
+_IMAGE_SAMPLE_ROWS = 8
+
+
+def stream_records(
+    source: Any,
+    modality: Modality,
+    *,
+    text_column: str | int | None = None,
+    prefer: str | None = None,
+) -> Iterator[Record]:
+    """One record per row of anything that `read_examples` reads, or of one image file.
+
+    A problem with the source as a whole raises InputError before the first record.
+    """
+    column = None if text_column is None else str(text_column)
+    request = Request(False, modality, column, None, (prefer, None), _STREAM_SAMPLE_ROWS)
+    with open_records(source, request) as (_, _, records):
+        yield from map(_loadable, records)
+
+
+def records_from_inputs(inputs: Any, modality: Modality) -> Iterator[Record]:
+    """One record per item of a sequence, or per row of a frame or dataset."""
+    if is_table_object(inputs) or isinstance(inputs, os.PathLike):
+        return stream_records(inputs, modality)
+    items = enumerate(as_items(inputs, "the inputs"), 1)
+    return (_loadable(_record(row, value, modality, None, {})) for row, value in items)
+
+
+@contextmanager
+def open_records(source: Any, request: Request) -> Iterator[tuple[Table, Choice, Iterator[Record]]]:
+    """Open a source, choose its columns and say what was chosen."""
+    with open_table(source, request) as table:
+        sample, rows = peek(table.rows, _IMAGE_SAMPLE_ROWS)
+        if not sample:
+            raise InputError(f"{table.source} has no rows.")
+        embedded = any(is_image_object(cell) for row in sample for cell in row.cells.values())
+        if not table.fixed and (request.labelled or not embedded):
+            sample, rows = peek(rows, request.sample_rows)
+        choice = choose_columns(table, sample, request)
+        log.info(f"Reading {table.source}: {_describe(table, choice)}.")
+        yield table, choice, (to_record(row, table, choice) for row in rows)
+
+
+def to_record(row: Row, table: Table, choice: Choice) -> Record:
+    error = row.error
+    if error is None and not table.fixed and all(map(is_blank, row.cells.values())):
+        error = "the row is empty"
+    if error is not None:
+        return Record(row.number, None, error, row.cells)
+    cells = row.cells
+    return _record(row.number, cells.get(choice.input), choice.modality, table.folder, cells)
+
+
+def _record(row: int, value: Any, modality: Modality, folder: Any, cells: dict[str, Any]) -> Record:
+    try:
+        return Record(row, to_input(value, modality, folder), None, cells)
+    except InputError as error:
+        return Record(row, None, str(error), cells)
+
+
+def _loadable(record: Record) -> Record:
+    if not isinstance(record.input, ImageRef):
+        return record
+    try:
+        return replace(record, input=record.input.ready())
+    except InputError as error:
+        return replace(record, input=None, error=str(error))
+
+
+def describe_layout(layout: dict[str, Any]) -> str:
+    """As in "CSV, utf-8, separator ';', no header"."""
+    parts = [layout[key] for key in ("format", "encoding") if key in layout]
+    for key in ("sheet", "split", "key", "separator"):
+        if layout.get(key) is not None:
+            parts.append(f"{key} {quoted(layout[key])}")
+    if "header" in layout:
+        parts.append("with a header" if layout["header"] else "no header")
+    if layout.get("title"):
+        parts.append(f"below the title {quoted(layout['title'])}")
+    return ", ".join(parts)
+
+
+def _describe(table: Table, choice: Choice) -> str:
+    found = describe_layout(table.layout)
+    if table.fixed:
+        return found
+    label = f", label column {quoted(choice.label)}" if choice.label else ""
+    return f"{found}; {choice.modality} column {quoted(choice.input)}{label}"

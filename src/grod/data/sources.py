@@ -1,0 +1,131 @@
+"""Recognise what a source is, and hand it to the reader of its format."""
+
+import gzip
+import io
+import os
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from grod.data.formats import columnar, documents, encoding, folders, objects
+from grod.data.formats.delimited import delimited_table
+from grod.data.inputs import is_image_name
+from grod.data.table import Request, Row, Table, peek
+from grod.errors import InputError
+from grod.terminal import printable
+
+_WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_IMAGE_MARKS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"RIFF")
+_LABEL_TABLES = ("metadata.csv", "metadata.jsonl", "labels.csv")
+_READ_ERRORS = (OSError, EOFError, zlib.error)
+
+
+@contextmanager
+def open_table(source: Any, request: Request) -> Iterator[Table]:
+    """The source as a table, whose rows can be read until the context ends."""
+    if objects.is_frame(source):
+        yield objects.frame_table(source)
+    elif objects.is_dataset(source):
+        yield columnar.dataset_table(source)
+    elif not isinstance(source, str | os.PathLike):
+        raise InputError(
+            "Expected a path, a pandas frame or a Hugging Face dataset, "
+            f"but got a {type(source).__name__}."
+        )
+    elif (location := os.fspath(source)).startswith("hf:") and not os.path.exists(location):
+        yield columnar.hub_table(location)
+    else:
+        name = "standard input" if location == "-" else printable(location)
+        with ExitStack() as stack:
+            try:
+                yield _open_location(location, name, request, stack)
+            except _READ_ERRORS as error:
+                where = printable(str(getattr(error, "filename", None) or name))
+                reason = getattr(error, "strerror", None) or error
+                raise InputError(f"Cannot read {where}: {reason}.") from error
+
+
+def _open_location(location: str, name: str, request: Request, stack: ExitStack) -> Table:
+    if location == "-":
+        return _open_stream(sys.stdin.buffer, name, "", request, stack)
+    path = Path(os.path.expanduser(location))
+    if not location or not os.path.exists(path):
+        hub = location.count("/") <= 1 and not path.suffix and not path.is_absolute()
+        hint = f" For a Hugging Face dataset, write hf:{name}." if location and hub else ""
+        raise InputError(f"There is no such file or folder: {name}.{hint}")
+    if path.is_dir():
+        return _open_folder(path, name, request, stack)
+    if is_image_name(path):
+        return _single_image(str(path), name, request)
+    stream: Any = stack.enter_context(path.open("rb"))
+    suffix = path.suffix.lower()
+    if suffix == ".gz":
+        stream, suffix = stack.enter_context(gzip.open(stream)), Path(path.stem).suffix.lower()
+    table = _open_stream(stream, name, suffix, request, stack)
+    table.folder = path.parent
+    return table
+
+
+def _open_folder(path: Path, name: str, request: Request, stack: ExitStack) -> Table:
+    def has(file: str) -> bool:
+        return (path / file).is_file()
+
+    if has("dataset_dict.json") or (has("state.json") and has("dataset_info.json")):
+        return columnar.saved_dataset_table(path, name)
+    classes = sum(entry.is_dir() for entry in folders.visible_entries(path))
+    if request.labelled and classes < 2 and (file := next(filter(has, _LABEL_TABLES), None)):
+        return _open_location(str(path / file), printable(str(path / file)), request, stack)
+    return folders.folder_table(path, name, request)
+
+
+def _single_image(image: str | bytes, name: str, request: Request) -> Table:
+    if request.labelled:
+        raise InputError(f"{name} is one image. Give a folder of class folders, or a table.")
+    rows = iter([Row(1, {"path": image})])
+    return Table(name, ["path"], rows, {"format": "image"}, fixed=("path", None, "image"))
+
+
+def _open_stream(stream: Any, name: str, suffix: str, request: Request, stack: ExitStack) -> Table:
+    """Go by the content where it is unmistakable, since files are often misnamed."""
+    head = encoding.read_head(stream, request.sample_rows)
+    if not head:
+        raise InputError(f"{name} is empty.")
+    if stream.seekable() and stream.tell() == len(head) and name != "standard input":
+        stream.seek(0)
+    else:
+        stream = io.BufferedReader(encoding.Replayed(head, stream))
+    if head.startswith(_IMAGE_MARKS) and b"\0" in head:
+        return _single_image(stream.read(), name, request)
+    parquet = suffix in (".parquet", ".pq") or head.startswith(b"PAR1\x15")
+    if not (parquet or head.startswith(_WORKBOOK_MARKS)):
+        return _open_text(stream, head, name, suffix, request)
+    if not stream.seekable():  # Both formats keep their index at the end.
+        copy = stack.enter_context(tempfile.TemporaryFile())
+        shutil.copyfileobj(stream, copy)
+        stream = copy
+    if parquet:
+        return columnar.parquet_table(stream, name)
+    from grod.data.formats.spreadsheet import workbook_table
+
+    return workbook_table(stream, name, request)
+
+
+def _open_text(stream: Any, head: bytes, name: str, suffix: str, request: Request) -> Table:
+    if suffix in (".xlsx", ".xlsm", ".ods") or head.startswith(b"%PDF-"):
+        raise InputError(f"{name} is not a readable workbook or table. Save it as CSV.")
+    lines, found = encoding.decode_lines(stream, head, name)
+    layout = {"encoding": found}
+    start, lines = peek(lines, 5)
+    rasa = not suffix and any(line.rstrip() == "nlu:" for line in start)
+    if suffix in (".yml", ".yaml") or rasa:
+        from grod.data.formats.rasa import yaml_table
+
+        return yaml_table(lines, name, layout, request)
+    if suffix in (".json", ".jsonl", ".ndjson") or documents.looks_like_json(start):
+        return documents.json_table(lines, name, layout, suffix, request)
+    return delimited_table(encoding.whole_lines(lines, name), name, layout, suffix, request)

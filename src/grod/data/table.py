@@ -1,0 +1,71 @@
+"""The one shape that every format is read into."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from grod.data.examples import Modality
+
+T = TypeVar("T")
+
+
+class Row(NamedTuple):
+    number: int
+    cells: dict[str, Any]
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller knows about the data before it is opened."""
+
+    labelled: bool = True
+    modality: Modality | None = None
+    text_column: str | None = None
+    label_column: str | None = None
+    prefer: tuple[str | None, str | None] = (None, None)
+    # How many rows guesses are based on. Output waits for them, so streams use few.
+    sample_rows: int = 5_000
+
+    @property
+    def names(self) -> list[str]:
+        """Column names that the header is likely to hold."""
+        given = (self.text_column, self.label_column, *self.prefer)
+        return [name for name in given if name and not name.isdecimal()]
+
+
+@dataclass
+class Table:
+    """Named columns, and rows that can be read once."""
+
+    source: str
+    columns: list[str]
+    rows: Iterator[Row]
+    layout: dict[str, Any]
+    # Where relative image paths start from.
+    folder: Path | None = None
+    # Formats without a choice of columns say what they hold: input, label and modality.
+    fixed: tuple[str, str | None, Modality] | None = None
+    # Columns whose own type says that they hold classes.
+    class_columns: list[str] = field(default_factory=list)
+
+
+def peek(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
+    """The first items, and an iterator that still yields all of them."""
+    remaining = iter(items)
+    head = list(islice(remaining, count))
+    return head, chain(head, remaining)
+
+
+def unique_names(names: Iterable[Any]) -> list[str]:
+    """Column names, with a position for a blank one and a suffix for a repeated one."""
+    taken: dict[str, int] = {}
+    for position, raw in enumerate(names):
+        name = base = ("" if raw is None else str(raw)).strip() or str(position)
+        while name in taken:
+            taken[base] += 1
+            name = f"{base}_{taken[base]}"
+        taken[name] = 1
+    return list(taken)
