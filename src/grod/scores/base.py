@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from grod.errors import InputError
-from grod.scores.inputs import as_head, as_rows, chunks, class_indices, require_finite
+from grod.scores.inputs import as_array, as_head, as_rows, chunks, class_indices, require_finite
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Score(nn.Module, ABC):
         elif self.needs == "linear_head":
             raise InputError("This score needs a linear head: pass `weight` and `bias` to fit().")
         state |= self._fit(known)
-        self._keep({name: torch.from_numpy(np.asarray(value)) for name, value in state.items()})
+        self._keep(state)
         return self
 
     def score(self, features: Any, logits: Any = None) -> np.ndarray:
@@ -127,7 +127,7 @@ class Score(nn.Module, ABC):
             names += ["weight", "bias"]
         if missing := [name for name in names if name not in tensors]:
             raise InputError(f"The saved score lacks the tensors: {', '.join(missing)}.")
-        self._keep({name: tensors[name] for name in names})
+        self._keep({name: as_array(tensors[name], name).copy() for name in names})
         try:
             logits = None if self._has_head else torch.zeros(1, 3)
             self.forward(torch.zeros(1, self.width), logits)
@@ -136,7 +136,7 @@ class Score(nn.Module, ABC):
         return self
 
     def _fit(self, known: Known) -> dict[str, Any]:
-        """Arrays and numbers learnt from the data, under the names in `fitted`."""
+        """New arrays and numbers learnt from the data, under the names in `fitted`."""
         return {}
 
     @abstractmethod
@@ -172,20 +172,21 @@ class Score(nn.Module, ABC):
         if not self._saved:
             raise InputError("This score is not fitted yet: call fit() first.")
 
-    def _keep(self, state: Mapping[str, Tensor]) -> None:
-        """Replace the fitted state with a copy of this one."""
-        for name, tensor in state.items():
-            if tensor.is_floating_point() and not _all_finite(tensor):
+    def _keep(self, state: Mapping[str, Any]) -> None:
+        """Replace the fitted state with these numbers and arrays, which nobody else holds."""
+        arrays = {name: np.asarray(value, order="C") for name, value in state.items()}
+        for name, array in arrays.items():
+            # One sum, because a mask over 100,000 stored rows is slow and large.
+            if not np.isfinite(array.sum()):
                 raise InputError(f"The score's '{name}' holds NaN or infinity.")
         for name in self._saved:
             delattr(self, name)
-        for name, tensor in state.items():
-            if tensor.ndim == 0:  # ONNX export needs sizes and flags as Python numbers
-                setattr(self, name, tensor.item())
-                continue
-            with torch.inference_mode(False):  # or no gradient could pass through the copy
-                copy = tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
-            self.register_buffer(name, copy)
+        with torch.inference_mode(False):  # or no gradient could pass through the buffers
+            for name, array in arrays.items():
+                if array.ndim == 0:  # ONNX export needs sizes and flags as Python numbers
+                    setattr(self, name, array.item())
+                else:
+                    self.register_buffer(name, torch.from_numpy(array))
         self._saved = tuple(state)
 
     def _in_chunks(
@@ -220,8 +221,3 @@ def unit_length(features: Tensor) -> Tensor:
 
 def _as_tensor(value: Tensor | float) -> Tensor:
     return value if isinstance(value, Tensor) else torch.from_numpy(np.asarray(value))
-
-
-def _all_finite(tensor: Tensor) -> bool:
-    # One sum, because a mask over 100,000 stored rows is slow and large.
-    return bool(tensor.sum().isfinite())

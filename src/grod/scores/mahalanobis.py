@@ -11,7 +11,7 @@ from torch import Tensor
 from grod.errors import InputError
 from grod.scores.base import Known, Score, as_double, unit_length
 from grod.scores.inputs import chunks, number_option
-from grod.scores.statistics import principal_axes, working_type
+from grod.scores.statistics import principal_axes, second_moment, working_type
 
 # From this many rows per feature, Σ is used as measured.
 AMPLE_ROWS_PER_FEATURE = 10
@@ -60,7 +60,7 @@ class Mahalanobis(Score):
                 0, torch.from_numpy(classes[rows]), self._scaled(as_double(features[rows]))
             )
         means, centre = sums.numpy() / sizes[:, None], sums.numpy().sum(axis=0) / count
-        anchors = means.astype(working_type(count))
+        anchors = means.astype(working_type(features))
 
         def deviations(rows: slice) -> np.ndarray:
             part = features[rows].astype(anchors.dtype)
@@ -69,13 +69,13 @@ class Mahalanobis(Score):
             part -= anchors[classes[rows]]
             return part
 
-        variances, axes = principal_axes(map(deviations, chunks(count)), width)
+        variances, axes = principal_axes(second_moment(map(deviations, chunks(count)), width))
         shrinkage = self.shrinkage
         if shrinkage is None:
             shrinkage = automatic_shrinkage(variances, count - len(sizes))
         typical = float(variances.mean())
         # Classes of identical rows vary only by rounding, so fall back on Euclidean distance.
-        if typical <= 1e-20 * np.square(means).mean():
+        if typical <= np.finfo(anchors.dtype).eps ** 1.5 * np.square(means).mean():
             typical, shrinkage = 1.0, 1.0
         variances = (1 - shrinkage) * variances + shrinkage * typical
         whitening = axes / np.sqrt(variances.clip(min=SMALLEST_VARIANCE * typical))

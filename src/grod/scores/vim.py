@@ -13,7 +13,7 @@ from torch import Tensor
 from grod.errors import InputError
 from grod.scores.base import Known, Score
 from grod.scores.inputs import chunks, count_option
-from grod.scores.statistics import principal_axes, working_type
+from grod.scores.statistics import principal_axes, second_moment, working_type
 
 log = logging.getLogger(__name__)
 
@@ -52,19 +52,22 @@ class Vim(Score):
                 f"ViM's 'dim' ({self.dim or 1}) must be below the features' width ({width})."
             )
         origin = -np.linalg.pinv(known.weight, rtol=HEAD_CUTOFF) @ known.bias
-        dtype = working_type(count)
-        shifted = (np.subtract(features[rows], origin.astype(dtype)) for rows in chunks(count))
-        variances, axes = principal_axes(shifted, width)
-        dim = self._choose_dim(min(count, int((variances > RANK_CUTOFF * variances[0]).sum())))
+        dtype = working_type(features)
+        # The moment about the origin, by way of the mean: a far origin would drown the spread.
+        mean = features.mean(axis=0, dtype=np.float64)
+        centred = (features[rows] - mean.astype(dtype) for rows in chunks(count))
+        moment = second_moment(centred, width) + np.outer(mean - origin, mean - origin)
+        variances, axes = principal_axes(moment)
+        dim = self._choose_dim(int((variances > RANK_CUTOFF * variances[0]).sum()))
         if variances[dim:].sum() < FAINT_RESIDUAL * variances.sum():
             dtype = np.float64
-        principal = axes[:, :dim]
+        principal = axes[:, :dim].copy()
         residual = _mean_residual(features, origin.astype(dtype), principal.astype(dtype))
         # Identical rows leave no residual at all.
         residual = max(residual, 1e-6 * math.sqrt(variances.sum())) or 1.0
         return {
             "origin": origin,
-            "principal": principal.copy(),
+            "principal": principal,
             "alpha": self._logit_scale(known, dtype) / residual,
         }
 
