@@ -14,7 +14,7 @@ from grod.data.formats.objects import as_items, is_table_object
 from grod.data.images import ImageRef
 from grod.data.inputs import is_image_object, to_input
 from grod.data.sources import open_table
-from grod.data.table import Request, Row, Table, peek
+from grod.data.table import Request, Row, Table, describe_layout, peek
 from grod.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -88,19 +88,6 @@ def _loadable(record: Record) -> Record:
         return replace(record, input=record.input.ready())
     except InputError as error:
         return replace(record, input=None, error=str(error))
-
-
-def describe_layout(layout: dict[str, Any]) -> str:
-    """As in "CSV, utf-8, separator ';', no header"."""
-    parts = [layout[key] for key in ("format", "encoding") if key in layout]
-    for key in ("sheet", "split", "key", "separator"):
-        if layout.get(key) is not None:
-            parts.append(f"{key} {quoted(layout[key])}")
-    if "header" in layout:
-        parts.append("with a header" if layout["header"] else "no header")
-    if layout.get("title"):
-        parts.append(f"below the title {quoted(layout['title'])}")
-    return ", ".join(parts)
 
 
 def _describe(table: Table, choice: Choice) -> str:

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from grod.data.cells import quoted
 from grod.data.examples import Modality
 
 T = TypeVar("T")
@@ -50,6 +51,19 @@ class Table:
     fixed: tuple[str, str | None, Modality] | None = None
     # Columns whose own type says that they hold classes.
     class_columns: list[str] = field(default_factory=list)
+
+
+def describe_layout(layout: dict[str, Any]) -> str:
+    """As in "CSV, utf-8, separator ';', no header"."""
+    parts = [layout[key] for key in ("format", "encoding") if key in layout]
+    for key in ("sheet", "split", "key", "separator"):
+        if layout.get(key) is not None:
+            parts.append(f"{key} {quoted(layout[key])}")
+    if "header" in layout:
+        parts.append("with a header" if layout["header"] else "no header")
+    if layout.get("title"):
+        parts.append(f"below the title {quoted(layout['title'])}")
+    return ", ".join(parts)
 
 
 def peek(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:

@@ -1,0 +1,86 @@
+"""`grod inspect`: show what is read from a data set, without loading a model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from grod.terminal import printable, printable_json
+
+if TYPE_CHECKING:
+    from grod.data import Summary
+
+_LISTED_CLASSES = 200
+_LISTED_SKIPS = 20
+_BAR_WIDTH = 30
+
+
+def inspect(
+    data: Annotated[
+        str,
+        typer.Argument(
+            metavar="DATA",
+            help="A table, a folder of class folders, hf:NAME, or - for standard input.",
+        ),
+    ],
+    json: Annotated[bool, typer.Option("--json", help="Print JSON, with complete lists.")] = False,
+    text_column: Annotated[
+        str | None,
+        typer.Option(help="The column of texts or images: a name, or a position from 0."),
+    ] = None,
+    label_column: Annotated[
+        str | None, typer.Option(help="The column of labels: a name, or a position from 0.")
+    ] = None,
+) -> None:
+    """Show what is read from DATA: columns, classes, lengths, skipped rows and problems."""
+    from grod.cli.writers import open_output
+    from grod.data import read_examples, summarise
+
+    summary = summarise(read_examples(data, text_column=text_column, label_column=label_column))
+    lines = [printable_json(summary.to_dict(), 2)] if json else map(printable, _report(summary))
+    with open_output(None, []) as out:
+        out.write("\n".join(lines) + "\n")
+
+
+def _report(summary: Summary) -> Iterator[str]:
+    from grod.data.cells import listing
+    from grod.data.table import describe_layout
+
+    facts = {
+        "Data": summary.source,
+        "Format": describe_layout(summary.layout),
+        "Columns": listing(summary.columns, 30),
+        f"{summary.modality.title()} column": summary.text_column,
+        "Label column": summary.label_column,
+        "Rows": f"{summary.rows:,} usable, {len(summary.skipped):,} skipped",
+        "Duplicates": f"{summary.duplicates:,}",
+        "Conflicts": f"{len(summary.conflicts):,}",
+        **{
+            unit.title(): f"{n['min']:,} to {n['max']:,}, median {n['median']:,.0f}"
+            for unit, n in summary.lengths.items()
+        },
+        "Classes": f"{len(summary.classes):,}",
+    }
+    yield from (f"{name:<14}{value}" for name, value in facts.items() if value)
+    yield from _section("Rows per class", _class_lines(summary.classes), _LISTED_CLASSES)
+    skipped = [f"row {entry.row}: {entry.reason}" for entry in summary.skipped]
+    yield from _section("Skipped", skipped, _LISTED_SKIPS)
+    warnings = summary.warnings()
+    yield from _section("Warnings", warnings, len(warnings))
+
+
+def _class_lines(classes: dict[str, int]) -> list[str]:
+    largest = max(classes.values())
+    digits = len(f"{largest:,}")
+    bars = {count: "█" * max(1, _BAR_WIDTH * count // largest) for count in classes.values()}
+    return [f"{n:>{digits},}  {bars[n]:<{_BAR_WIDTH}}  {name}" for name, n in classes.items()]
+
+
+def _section(title: str, lines: list[str], limit: int) -> Iterator[str]:
+    if lines:
+        yield from ("", title)
+        yield from (f"  {line}" for line in lines[:limit])
+    if len(lines) > limit:
+        yield f"  and {len(lines) - limit:,} more, which --json lists"

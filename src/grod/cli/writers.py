@@ -1,0 +1,235 @@
+"""Write predictions as they come, and never over the user's own files."""
+
+from __future__ import annotations
+
+import csv
+import io
+import logging
+import os
+import shutil
+import sys
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TextIO
+
+from grod.data import ImageRef, Record, neutralise_formula
+from grod.data.cells import listing, quoted, valid_unicode
+from grod.data.inputs import is_image_object
+from grod.errors import InputError
+from grod.terminal import printable, printable_json
+
+if TYPE_CHECKING:
+    from grod.predictor import Prediction
+
+    Pairs = Iterable[tuple[Record, Prediction]]
+
+log = logging.getLogger(__name__)
+
+_FIELDS = ("label", "unknown", "best_guess", "confidence", "ood_score", "p_value", "error")
+_EXPLANATIONS = ("top_classes", "nearest")
+# The table's widths come from its first rows: no more than the predictor decides at once.
+_MEASURED_ROWS = 32
+_HELD_ERRORS = 1_000
+_INPUT_WIDTH = 70
+
+
+def write_predictions(pairs: Pairs, format: Literal["table", "jsonl", "csv"], out: TextIO) -> None:
+    """Write one entry for each pair, flushing each."""
+    if format == "csv":
+        entries = _csv(pairs, out.isatty())
+    else:
+        entries = _jsonl(pairs) if format == "jsonl" else _table(pairs)
+    for entry in entries:
+        out.write(entry + "\n")
+        out.flush()
+
+
+def _path(record: Record) -> str | None:
+    """The file that a record came from, if it has one of its own."""
+    if isinstance(record.input, ImageRef):
+        return record.input.name
+    path = record.columns.get("path")
+    return path if isinstance(path, str) else None
+
+
+def _jsonl(pairs: Pairs) -> Iterator[str]:
+    for record, prediction in pairs:
+        path = _path(record)
+        yield printable_json(prediction.to_dict() | ({"path": path} if path else {}))
+
+
+def _csv(pairs: Pairs, terminal: bool) -> Iterator[str]:
+    def line(values: Iterable[Any]) -> str:
+        cells = (_csv_cell(value) for value in values)
+        text = io.StringIO()
+        # The writer quotes only the line breaks of its own terminator, so that needs both.
+        csv.writer(text, lineterminator="\r\n").writerow(
+            map(printable, cells) if terminal else cells
+        )
+        return text.getvalue().removesuffix("\r\n")
+
+    # An error entry does not show whether the others have explanations, so wait for a decision.
+    remaining, head = iter(pairs), []
+    for pair in islice(remaining, _HELD_ERRORS):
+        head.append(pair)
+        if pair[1].error is None:
+            break
+    explained = len(head) == _HELD_ERRORS or any(p.top_classes is not None for _, p in head)
+    fields = _FIELDS + (_EXPLANATIONS if explained else ())
+    own = dict.fromkeys(name for record, _ in head for name in _own_cells(record))
+    yield line(["row", *_renamed(list(own), {"row", *fields}), *fields])
+    late: set[str] = set()
+    for record, prediction in chain(head, remaining):
+        cells = _own_cells(record)
+        late.update(islice(cells.keys() - own, max(0, 100 - len(late))))
+        yield line([record.row, *map(cells.get, own), *(getattr(prediction, f) for f in fields)])
+    if late:
+        names = listing(map(quoted, sorted(late)))
+        log.warning(f"The CSV output lacks columns that only later rows have: {names}.")
+
+
+def _own_cells(record: Record) -> dict[str, Any]:
+    if record.columns:
+        return record.columns
+    return {"text": record.input} if isinstance(record.input, str) else {}
+
+
+def _renamed(names: list[str], reserved: set[str]) -> list[str]:
+    """The input's own `label` becomes `input_label`."""
+    taken, result = reserved | set(names), []
+    for name in names:
+        if name in reserved:
+            while name in taken:
+                name = f"input_{name}"
+            taken.add(name)
+        result.append(name)
+    return result
+
+
+def _csv_cell(value: Any) -> str:
+    if is_image_object(value):
+        value = value.get("path") if isinstance(value, dict) else getattr(value, "filename", None)
+    if isinstance(value, bytes):
+        value = value.decode()
+    if value is None:
+        return ""
+    if isinstance(value, bool | list | dict):
+        return printable_json(value)
+    return neutralise_formula(valid_unicode(str(value)))
+
+
+def _table(pairs: Pairs) -> Iterator[str]:
+    from rich.cells import cell_len
+
+    remaining = iter(pairs)
+    head = list(islice(remaining, _MEASURED_ROWS))
+    width = max([len("decision"), *(cell_len(_decision(prediction)) for _, prediction in head)])
+
+    def line(row: Any, decision: str, confidence: str, p_value: str, shown: str) -> str:
+        padding = " " * (width - cell_len(decision))
+        return f"{row:>5}  {decision}{padding}  {confidence:>10}  {p_value:>7}  {shown}".rstrip()
+
+    yield line("row", "decision", "confidence", "p-value", "input")
+    for record, p in chain(head, remaining):
+        if p.error is not None:
+            yield line(p.row, _decision(p), "", "", printable(p.error))
+            continue
+        shown = printable(_path(record) or "") or _excerpt(record.input)
+        yield line(p.row, _decision(p), f"{p.confidence:.3f}", f"{p.p_value:.3f}", shown)
+        yield from (" " * 9 + reason for reason in _explanation(p))
+
+
+def _decision(prediction: Prediction) -> str:
+    if prediction.error is not None:
+        return "error"
+    if prediction.unknown:
+        return f"unknown (best guess: {printable(str(prediction.best_guess))})"
+    return printable(str(prediction.label))
+
+
+def _excerpt(text: Any) -> str:
+    if not isinstance(text, str):
+        return "(image)"
+    return printable(text if len(text) <= _INPUT_WIDTH else text[: _INPUT_WIDTH - 1] + "…")
+
+
+def _explanation(prediction: Prediction) -> Iterator[str]:
+    if prediction.top_classes:
+        classes = (f"{c['label']} {c['probability']:.3f}" for c in prediction.top_classes)
+        yield printable(f"top classes: {', '.join(classes)}")
+    for near in prediction.nearest or []:
+        shown = printable(near.get("path") or "") or _excerpt(near.get("text") or "")
+        yield (
+            f"nearest: {printable(str(near['label']))}, similarity {near['similarity']:.3f}, "
+            f"training row {near['row']}{': ' if shown else ''}{shown}"
+        )
+
+
+@contextmanager
+def open_output(path: Path | None, protected: Sequence[Path]) -> Iterator[TextIO]:
+    """Standard output, or a file that is neither one of `protected` nor inside one.
+
+    A new file fills as the run goes, and is removed if the run fails. An existing file is replaced
+    only once the run has succeeded.
+    """
+    if path is None or str(path) in ("-", "/dev/stdout"):
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
+        yield sys.stdout
+        return
+    name = printable(str(path))
+    target = Path(os.path.realpath(path))
+    _check_unprotected(path, protected)
+    if os.path.isdir(target):
+        raise InputError(f"The output {name} is a folder. Give -o a file name.")
+    if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device.
+        with _create(path, "w", name) as out:
+            yield out
+        return
+    replacing = os.path.exists(target)
+    if replacing and not os.access(target, os.W_OK):
+        raise InputError(f"Cannot write {name}: it is read-only.")
+    draft = target.with_name(f".grod-{uuid.uuid4().hex}.partial") if replacing else target
+    out = _create(draft, "x", name)
+    try:
+        with out:
+            if replacing:
+                shutil.copymode(target, draft)
+            yield out
+            out.flush()
+            os.fsync(out.fileno())
+        draft.replace(target)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+def _create(path: Path, mode: Literal["w", "x"], name: str) -> TextIO:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path.open(mode, encoding="utf-8", newline="")
+    except OSError as error:
+        raise InputError(f"Cannot write {name}: {error.strerror}.") from error
+
+
+def _check_unprotected(path: Path, protected: Sequence[Path]) -> None:
+    # A link counts both where it lies and where it leads.
+    lies, leads = Path(os.path.realpath(path.parent), path.name), Path(os.path.realpath(path))
+    places = {leads, *leads.parents, *(lies.parents if path.name != ".." else ())}
+    for kept in protected:
+        links = kept.iterdir() if os.path.isdir(kept) else ()
+        for owned in (Path("/dev/stdin") if str(kept) == "-" else kept, *links):
+            if any(_same(place, owned) for place in places):
+                raise InputError(
+                    f"The output {printable(str(path))} would overwrite or change "
+                    f"{printable(str(kept))}, which this command reads. Give -o another path."
+                )
+
+
+def _same(first: Path, second: Path) -> bool:
+    with suppress(OSError):
+        return first.samefile(second)
+    return False
