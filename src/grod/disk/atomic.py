@@ -13,8 +13,8 @@ from filelock import Timeout
 from safetensors import SafetensorError
 
 from grod.errors import GrodError, InputError
-from grod.storage.manifest import Kind, folder_kind, is_clutter, written_by_grod
-from grod.storage.swap import (
+from grod.disk.manifest import Kind, folder_kind, is_clutter, written_by_grod
+from grod.disk.swap import (
     duplicate,
     hidden_sibling,
     lock_for,

@@ -11,11 +11,11 @@ import pytest
 from safetensors.numpy import save_file
 
 from grod.errors import GrodError, InputError
-from grod.storage import swap
-from grod.storage.atomic import claim, replace_file
-from grod.storage.manifest import MANIFEST, read_manifest, write_manifest
-from tests.storage import atomic_writer
-from tests.storage.atomic_writer import fill, save
+from grod.disk import swap
+from grod.disk.atomic import claim, replace_file
+from grod.disk.manifest import MANIFEST, read_manifest, write_manifest
+from tests.disk import atomic_writer
+from tests.disk.atomic_writer import fill, save
 
 WRITER = [sys.executable, atomic_writer.__file__]
 

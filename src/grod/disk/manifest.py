@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any, Literal
 
 from grod.errors import InputError
-from grod.storage.swap import recover
+from grod.disk.swap import recover
 
 MANIFEST = "grod.json"
 FORMAT_VERSION = 1

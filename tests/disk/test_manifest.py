@@ -6,8 +6,8 @@ import random
 import pytest
 
 from grod.errors import InputError
-from grod.storage.manifest import MANIFEST, is_grod_folder, read_manifest, write_manifest
-from tests.storage.atomic_writer import fill
+from grod.disk.manifest import MANIFEST, is_grod_folder, read_manifest, write_manifest
+from tests.disk.atomic_writer import fill
 
 CONTENT = {"kind": "model", "version": 1}
 

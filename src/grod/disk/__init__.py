@@ -1,0 +1,1 @@
+"""Write folders and files atomically, and verify them. Knows nothing of models."""
