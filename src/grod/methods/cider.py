@@ -54,6 +54,7 @@ class Cider(LinearMethod):
 
     views = 2
     dispersion_weight = 1.0
+    centre: Tensor
     prototypes: Tensor
 
     def __init__(
@@ -77,12 +78,16 @@ class Cider(LinearMethod):
         self.head.requires_grad_(False)
         self.hidden = nn.Linear(in_features, in_features)
         self.projection = nn.Linear(in_features, EMBEDDING_WIDTH)
+        # Kept apart from the bias: every step of the weights would move a large mean's image.
+        self.register_buffer("centre", torch.zeros(in_features))
         self.register_buffer("prototypes", F.normalize(torch.randn(num_classes, EMBEDDING_WIDTH)))
 
     def embed(self, features: Tensor) -> Tensor:
         """Unit-length projections u, (N, 128)."""
-        hidden = self.hidden(features.to(self.hidden.weight.dtype)).relu()
-        return F.normalize(at_least_single(self.projection(hidden)))
+        return F.normalize(at_least_single(self._project(features)))
+
+    def _project(self, features: Tensor) -> Tensor:
+        return self.projection(self.hidden(features.to(self.centre.dtype) - self.centre).relu())
 
     @torch.no_grad()
     def start(self, features: Tensor, labels: Tensor, class_sizes: Tensor) -> None:
@@ -91,8 +96,9 @@ class Cider(LinearMethod):
         Uncentred, a random projection sends every row to nearly the same point.
         """
         features, labels = features.to(self.hidden.weight), labels.to(self.prototypes.device)
-        self.hidden.bias.sub_(self.hidden(features).mean(dim=0))
-        self.projection.bias.sub_(self.projection(self.hidden(features).relu()).mean(dim=0))
+        self.centre.copy_(features.mean(dim=0))
+        self.hidden.bias.zero_()
+        self.projection.bias.sub_(self._project(features).mean(dim=0))
         means = class_directions(self.embed(features), labels, self.num_classes)
         self.prototypes.copy_(means.where(means.any(dim=1, keepdim=True), self.prototypes))
 

@@ -1,4 +1,4 @@
-"""GROD as a training method (Zhou et al. 2024, arXiv:2406.12915)."""
+"""GROD as a training method (Zhou and Wang 2024, arXiv:2406.12915)."""
 
 from __future__ import annotations
 

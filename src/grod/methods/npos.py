@@ -89,12 +89,12 @@ class Npos(Cider):
 
     def outlier_loss(self, features: Tensor, outliers: Tensor) -> Tensor:
         """L_out: binary cross-entropy over the batch (target 1) and the outliers (target 0)."""
+        if len(outliers) == 0:
+            return features.new_zeros(())
         pooled = torch.cat([features, outliers]).to(self.hidden.weight.dtype)
         logits = at_least_single(self.discriminator(pooled))[:, 0]
         targets = F.pad(logits.new_ones(len(features)), (0, len(outliers)))
-        # Zero without outliers, but still in the graph: every step then has the same gradients
-        # to share between processes.
-        return F.binary_cross_entropy_with_logits(logits, targets) * (len(outliers) > 0)
+        return F.binary_cross_entropy_with_logits(logits, targets)
 
     def parameter_groups(self, lr: float, head_lr: float) -> list[dict[str, Any]]:
         (projection,) = super().parameter_groups(lr, head_lr)

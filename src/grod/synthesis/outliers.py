@@ -33,7 +33,7 @@ class _Boundary(NamedTuple):
     indices: Tensor  # (G, directions, 2)
     exists: Tensor  # (G, directions)
     filter_groups: Tensor  # the chosen classes, or the batch when there are none
-    paper_alpha: Tensor
+    paper_alpha: Tensor  # a scalar that depends on whether any class was chosen
 
 
 def extend_outward(boundary: Tensor, centres: Tensor, alpha: Tensor | float) -> Tensor:
@@ -83,9 +83,9 @@ def synthesize(
     device = torch.device("cpu") if features.device.type == "mps" else features.device
     labels = labels.to(device)
     known = (labels < num_classes)[None]
-    rows = features.detach().to(device).double()
+    rows = features.detach().to(device).to(torch.float64, copy=True)
     batch_mean = mean_weights(known) @ rows
-    rows = (rows - batch_mean).mul_(known.T)
+    rows.sub_(batch_mean).mul_(known.T.double())
     gram = rows @ rows.T
 
     boundary = _find_boundary(gram, labels, num_classes, min(num, *features.shape), num)
