@@ -1,4 +1,6 @@
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -11,3 +13,60 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("needs the outside data in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    """backbone("bert") is the folder of a tiny random model of that architecture."""
+    from tests import tiny
+
+    @cache
+    def folder(kind, classes=None):
+        return str(tiny.save_backbone(kind, tmp_path_factory.mktemp(kind), classes))
+
+    return folder
+
+
+def _saved(tmp_path_factory, backbone, data):
+    import grod
+    from tests import tiny
+
+    folder = tmp_path_factory.mktemp("saved") / "model"
+    grod.Classifier(backbone, **tiny.QUICK).fit(*data).save(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def text_model(tmp_path_factory, backbone):
+    """The folder of a model trained on `tiny.texts()`. Copy it before changing it."""
+    from tests import tiny
+
+    return _saved(tmp_path_factory, backbone("bert"), tiny.texts())
+
+
+@pytest.fixture(scope="session")
+def image_model(tmp_path_factory, backbone):
+    """The folder of a model trained on `tiny.images()`. Copy it before changing it."""
+    from tests import tiny
+
+    return _saved(tmp_path_factory, backbone("vit"), tiny.images())
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def grod_cli(capsys):
+    """Run the command line in this process, which saves importing torch again."""
+    from grod.cli import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Result(stop.value.code, *capsys.readouterr())
+
+    return run

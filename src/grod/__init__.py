@@ -1,3 +1,36 @@
 """Fine-tune a transformer into a classifier that can also say "unknown"."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from grod import scores
+    from grod.classifier import Classifier, load
+    from grod.errors import GrodError, InputError
+    from grod.methods import GrodHead
+    from grod.predictor import Prediction
+
 __version__ = "0.1.0"
+__all__ = ["Classifier", "GrodError", "GrodHead", "InputError", "Prediction", "load", "scores"]
+
+# Imported on first use, so that `grod --help` and `grod inspect` load no torch.
+_HOMES = {
+    "Classifier": "classifier",
+    "GrodError": "errors",
+    "GrodHead": "methods",
+    "InputError": "errors",
+    "Prediction": "predictor",
+    "load": "classifier",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "scores":
+        return import_module("grod.scores")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'grod' has no attribute {name!r}")
+    return getattr(import_module(f"grod.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -14,6 +14,8 @@ import numpy as np
 from grod.calibration import Calibration
 from grod.data import Input, Modality, Record, records_from_inputs
 from grod.neighbours import ExampleIndex
+from grod.progress import progress
+from grod.provenance import Provenance
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +43,7 @@ class Prediction:
     def to_dict(self) -> dict[str, Any]:
         """The JSON form. `error`, `top_classes` and `nearest` appear only when they are set."""
         optional = ("error", "top_classes", "nearest")
-        return {k: v for k, v in asdict(self).items() if v is not None or k not in optional}
+        return {k: v for k, v in vars(self).items() if v is not None or k not in optional}
 
 
 @dataclass(frozen=True)
@@ -53,21 +55,49 @@ class Outputs:
     features: np.ndarray  # (N, d)
     truncated: int = 0  # how many texts were cut to the model's length
 
+    @classmethod
+    def joined(cls, parts: Sequence[Outputs]) -> Outputs:
+        return cls(
+            np.concatenate([part.probabilities for part in parts]),
+            np.concatenate([part.ood_scores for part in parts]),
+            np.concatenate([part.features for part in parts]),
+            sum(part.truncated for part in parts),
+        )
 
+
+@dataclass(eq=False, kw_only=True, repr=False)
 class Predictor(ABC):
     """Turns a runtime's raw outputs into decisions."""
 
     modality: Modality
     labels: list[str]
     calibration: Calibration
+    provenance: Provenance
     # The training rows' features, for explanations.
     examples: ExampleIndex | None
-    # How the model was made, as JSON: backbone, method, score, options and columns.
+    # How the model was made, as JSON: options, score, data and the sizes of its splits.
     info: dict[str, Any]
 
     @abstractmethod
     def run(self, inputs: Sequence[Input]) -> Outputs:
         """Run usable inputs of the model's modality, at least one, in the order given."""
+
+    def run_all(self, inputs: Sequence[Input], title: str) -> Outputs:
+        """Like `run`, for any number of inputs, with a progress bar."""
+        parts, step = [], CHUNK_ROWS[self.modality]
+        with progress(title, len(inputs)) as advance:
+            for start in range(0, len(inputs), step):
+                parts.append(self.run(inputs[start : start + step]))
+                advance(len(parts[-1].ood_scores))
+        outputs = Outputs.joined(parts)
+        report_truncation(outputs.truncated, len(inputs))
+        return outputs
+
+    @property
+    def columns(self) -> tuple[str | None, str | None]:
+        """The input and label columns of the training data."""
+        data = self.info.get("data", {})
+        return data.get("text_column"), data.get("label_column")
 
     def decide(self, inputs: Any, *, explain: bool = False) -> list[Prediction]:
         """One prediction per input, in order."""

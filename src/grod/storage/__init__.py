@@ -1,1 +1,1 @@
-"""Model folders: writing them atomically, verifying them and opening them."""
+"""Models and exports as folders."""

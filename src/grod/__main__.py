@@ -1,0 +1,3 @@
+from grod.cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""The `grod` command. Each subcommand parses, calls and prints, and imports what it needs late."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from grod import __version__
+from grod.cli.calibrate import calibrate
+from grod.cli.common import is_first_process
+from grod.cli.evaluate import evaluate
+from grod.cli.inspect import inspect
+from grod.cli.predict import predict
+from grod.cli.serve import serve
+from grod.cli.train import train
+from grod.errors import GrodError, InputError
+from grod.progress import notices
+from grod.terminal import printable
+
+COMMANDS = (train, predict, evaluate, inspect, calibrate, serve)
+
+# Plain help, because importing Rich would double the time of `grod --help`.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in COMMANDS:
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"grod {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _grod(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Fine-tune a transformer into a classifier that can also say "unknown"."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exit with 0 on success, 2 for bad input or usage, and 1 otherwise."""
+    if not is_first_process():
+        logging.getLogger("grod").addHandler(logging.NullHandler())
+    try:
+        with notices(is_first_process()):
+            app(arguments, prog_name="grod")
+    except GrodError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

@@ -1,0 +1,131 @@
+"""Flags and parsing that several commands share."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from grod.errors import InputError
+
+if TYPE_CHECKING:
+    from grod.data import Examples
+
+DATA_HELP = "A table, a folder of class folders, hf:NAME, or - for standard input."
+
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A model folder, an export, or a hub name.")
+]
+TextColumn = Annotated[
+    str | None, typer.Option(help="The column of texts or images: a name, or a position from 0.")
+]
+LabelColumn = Annotated[
+    str | None, typer.Option(help="The column of labels: a name, or a position from 0.")
+]
+Device = Annotated[str | None, typer.Option(help="cpu, cuda or mps. [default: the best here]")]
+Ood = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=DATA", help="A set of unknown inputs. Repeat it for several."),
+]
+Backbone = Annotated[
+    str | None, typer.Option(help="A Hugging Face model, by name or folder. [default: by data]")
+]
+RejectRate = Annotated[float, typer.Option(help="The share of known inputs that may be rejected.")]
+Epochs = Annotated[int | None, typer.Option(help="[default: by the data's size]")]
+BatchSize = Annotated[
+    int | None, typer.Option(help="Rows per step, over all processes. [default: 32 or 64]")
+]
+LearningRate = Annotated[
+    float | None, typer.Option(help="The encoder's peak learning rate. [default: by backbone]")
+]
+TrainLayers = Annotated[
+    str | None,
+    typer.Option(metavar="N|all", help="How many top layers to train. [default: by hardware]"),
+]
+MaxLength = Annotated[int | None, typer.Option(help="Tokens kept of each text. [default: 256]")]
+ImageSize = Annotated[
+    int | None, typer.Option(help="The side that images are resized to. [default: the backbone's]")
+]
+Validation = Annotated[
+    str | None,
+    typer.Option(
+        metavar="DATA",
+        help="Known data to choose the checkpoint and set the threshold. [default: held out]",
+    ),
+]
+Outliers = Annotated[
+    str | None, typer.Option(metavar="DATA", help="Real unknown inputs to train on.")
+]
+UnknownLabel = Annotated[
+    str | None, typer.Option(help="A label that marks real unknown inputs, and is no class.")
+]
+
+
+def is_first_process() -> bool:
+    """Under `torchrun`, only the first process prints and writes."""
+    return os.environ.get("RANK", "0") == "0" or not in_team()
+
+
+def in_team() -> bool:
+    return os.environ.get("WORLD_SIZE", "1") != "1"
+
+
+def refuse_shared_stdin(*sources: str | None) -> None:
+    if "-" in sources and in_team():
+        raise InputError("Several processes cannot share standard input. Pass a file instead.")
+
+
+def read_training_data(
+    data: str,
+    validation: str | None,
+    outliers: str | None,
+    text_column: str | None,
+    label_column: str | None,
+    labelled: bool = True,
+) -> tuple[Examples, Examples | None, Examples | None]:
+    from grod.data import read_examples
+
+    refuse_shared_stdin(data, validation, outliers)
+    main = read_examples(
+        data, text_column=text_column, label_column=label_column, labelled=labelled
+    )
+
+    def alike(source: str | None, labelled: bool) -> Examples | None:
+        if source is None:
+            return None
+        columns = (main.text_column, main.label_column)
+        return read_examples(source, labelled=labelled, modality=main.modality, prefer=columns)
+
+    return main, alike(validation, labelled), alike(outliers, False)
+
+
+def named_data(pairs: list[str] | None) -> dict[str, str]:
+    """Parse --ood. A bare path is named after its file."""
+    named: dict[str, str] = {}
+    for pair in pairs or []:
+        name, separator, source = pair.partition("=")
+        if not separator or os.path.exists(pair):
+            name, source = Path(pair).stem, pair
+        if not name or not source:
+            raise InputError(f"--ood takes NAME=DATA, not '{pair}'.")
+        if name in named:
+            raise InputError(f"--ood names '{name}' twice. Give each set its own NAME=DATA.")
+        named[name] = source
+    return named
+
+
+def named_values(flag: str, pairs: list[str] | None) -> dict[str, Any]:
+    """Parse NAME=VALUE pairs. A value is JSON if it can be, and otherwise text."""
+    values = {}
+    for pair in pairs or []:
+        name, separator, text = pair.partition("=")
+        if not separator:
+            raise InputError(f"{flag} takes NAME=VALUE, not '{pair}'.")
+        try:
+            values[name.replace("-", "_")] = json.loads(text)
+        except ValueError:
+            values[name.replace("-", "_")] = text
+    return values

@@ -1,0 +1,78 @@
+"""`grod predict`"""
+
+from __future__ import annotations
+
+import sys
+from collections import deque
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from grod.cli import common
+from grod.errors import InputError
+
+
+class Format(StrEnum):
+    table = "table"
+    jsonl = "jsonl"
+    csv = "csv"
+
+
+FORMAT_OF_SUFFIX = {".csv": Format.csv, ".jsonl": Format.jsonl, ".json": Format.jsonl}
+
+
+def predict(
+    model: common.Model,
+    data: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[DATA]",
+            help="A table, a text a line, an image, a folder, or - for standard input.",
+        ),
+    ] = None,
+    text: Annotated[
+        list[str] | None, typer.Option(help="A text to decide on. Repeat it for several.")
+    ] = None,
+    format: Annotated[
+        Format | None, typer.Option(help="[default: by the name given to -o, otherwise table]")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write to this file.")
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the top classes and nearest training examples.")
+    ] = False,
+    text_column: common.TextColumn = None,
+    device: common.Device = None,
+) -> None:
+    """Give each input a label, or "unknown"."""
+    if data is not None and text:
+        raise InputError("Give DATA or --text, not both.")
+    if data is None and not text:
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("There is nothing to predict. Give DATA or --text.")
+        data = "-"
+    common.refuse_shared_stdin(data)
+
+    from grod.cli.writers import open_output, write_predictions
+    from grod.data import records_from_inputs, stream_records
+    from grod.saved import open_predictor
+
+    predictor = open_predictor(model, device, in_team=True)
+    if data is not None:
+        records = stream_records(
+            data, predictor.modality, text_column=text_column, prefer=predictor.columns[0]
+        )
+    elif predictor.modality == "text":
+        records = records_from_inputs(text, "text")
+    else:
+        raise InputError(f"{model} classifies images, so give it an image or a folder, not --text.")
+    pairs = predictor.stream(records, explain=explain)
+    if not common.is_first_process():
+        deque(pairs, maxlen=0)
+        return
+    chosen = format or FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", Format.table)
+    with open_output(output, [Path(name) for name in (model, data) if name]) as out:
+        write_predictions(pairs, chosen.value, out)

@@ -1,0 +1,78 @@
+"""Rows of different lengths, laid end to end with no padding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+# What the rows hold: token ids or pixels, the hidden states that enter block N, or features.
+Stage = Literal["input", "features"] | int
+
+
+@dataclass(frozen=True)
+class Batch:
+    values: Tensor  # ids (T,), pixels (B, 3, H, W), hidden states (T, d) or features (B, d)
+    lengths: Tensor  # (B,), each row's share of `values`; on the CPU, so it is read with no sync
+    stage: Stage = "input"
+
+    @classmethod
+    def of(cls, rows: Sequence[Tensor], stage: Stage = "input") -> Batch:
+        return cls(torch.cat(list(rows)), torch.tensor([len(row) for row in rows]), stage)
+
+    def rows(self) -> tuple[Tensor, ...]:
+        return self.values.split(self.lengths.tolist())
+
+    def to(self, device: torch.device) -> Batch:
+        return replace(self, values=send(self.values, device))
+
+
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """Copy to the device; to a GPU through pinned memory, so that the host does not wait."""
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+class Layout:
+    """Moves between packed tokens (T, ...) and the padded grid (B, L, ...)."""
+
+    def __init__(self, lengths: Tensor, device: torch.device) -> None:
+        self.lengths = lengths
+        self.shape = (len(lengths), int(lengths.max()))
+        columns = torch.arange(self.shape[1])
+        real = columns < lengths[:, None]
+        starts = lengths.cumsum(0) - lengths
+        self.ragged = not bool(real.all())
+        self.mask = send(real, device)
+        self.starts = send(starts, device)
+        self.positions = send(columns.expand(self.shape)[real], device)
+        self._sources = send((starts[:, None] + columns * real).flatten(), device)
+        self._cells = send(real.flatten().nonzero()[:, 0], device)
+
+    def pad(self, packed: Tensor) -> Tensor:
+        """Padding repeats the row's first token, and must be masked."""
+        cells = packed.index_select(0, self._sources) if self.ragged else packed
+        return cells.unflatten(0, self.shape)
+
+    def unpad(self, padded: Tensor) -> Tensor:
+        cells = padded.flatten(0, 1)
+        return cells.index_select(0, self._cells) if self.ragged else cells
+
+    def first(self, packed: Tensor) -> Tensor:
+        return packed.index_select(0, self.starts)
+
+
+def groups_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
+    """Indices in groups of similar length, each within `budget` once padded. For inference only."""
+    group: list[int] = []
+    for i in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if group and (len(group) + 1) * lengths[i] > budget:
+            yield group
+            group = []
+        group.append(i)
+    if group:
+        yield group

@@ -1,0 +1,1 @@
+"""ONNX exports, with the score and the decision inside the graph."""

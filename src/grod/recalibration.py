@@ -1,0 +1,98 @@
+"""Set a model's threshold again, without retraining."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from grod.calibration import Calibration, rows_needed
+from grod.data import Examples, match_labels, read_examples
+from grod.errors import InputError
+from grod.predictor import Predictor
+from grod.provenance import digests
+
+log = logging.getLogger(__name__)
+
+
+def recalibrate(predictor: Predictor, known: Examples | None, reject_rate: float | None) -> None:
+    """Take a new rate, fresh known inputs, or both."""
+    if known is None and reject_rate is None:
+        raise InputError("Give fresh known data, a new --reject-rate, or both.")
+    rate = predictor.calibration.reject_rate if reject_rate is None else reject_rate
+    calibration = Calibration(predictor.calibration.scores, rate)
+    if known is not None:
+        fresh = fresh_known_rows(predictor, known)
+        calibration = Calibration(predictor.run_all(fresh.inputs, "Calibrating").ood_scores, rate)
+        predictor.provenance = replace(predictor.provenance, calibration=digests(fresh.inputs))
+    predictor.calibration = calibration
+    announce_guarantee(calibration)
+
+
+def read_known(
+    predictor: Predictor,
+    source: Any,
+    text_column: str | None = None,
+    label_column: str | None = None,
+) -> Examples:
+    """Read calibration data. Labels count if their column is named, or is named as in training."""
+    read = partial(
+        read_examples,
+        source,
+        text_column=text_column,
+        modality=predictor.modality,
+        prefer=predictor.columns,
+    )
+    if label_column is not None:
+        return read(label_column=label_column)
+    examples = read(labelled=False)
+    can_read_again = not (isinstance(source, str) and source == "-")
+    return read() if can_read_again and predictor.columns[1] in examples.columns else examples
+
+
+def fresh_known_rows(predictor: Predictor, examples: Examples) -> Examples:
+    """The rows that the guarantee allows: of a known class, and new to the model."""
+    fitted = np.isin(digests(examples.inputs), predictor.provenance.fitted)
+    labelled = np.array([bool(label) for label in examples.labels])
+    foreign = labelled & (np.array(match_labels(examples.labels, predictor.labels)) < 0)
+    reasons = {"the model was trained on them": fitted, "their labels are not its classes": foreign}
+    found = [f"{rows.sum()} because {why}" for why, rows in reasons.items() if rows.any()]
+    usable = np.flatnonzero(~fitted & ~foreign)
+    if not len(usable):
+        raise InputError(f"No row of {examples.source} can set the threshold: {'; '.join(found)}.")
+    if found:
+        log.warning(f"Rows of {examples.source} are left out: {'; '.join(found)}.")
+    return examples.subset(usable.tolist())
+
+
+def describe_guarantee(calibration: Calibration) -> str:
+    rows, asked, promised = (
+        len(calibration.scores),
+        calibration.reject_rate,
+        calibration.promised_rate,
+    )
+    if asked == 0:
+        return "The reject rate is 0, so the model never says unknown."
+    if rows == 0:
+        return (
+            "No rows could be held out to set a threshold, so the model never says unknown. Run "
+            f"`grod calibrate` with at least {rows_needed(asked)} fresh known inputs."
+        )
+    if promised > asked:
+        return (
+            f"A reject rate of {100 * asked:g}% needs {rows_needed(asked)} calibration rows, and "
+            f"there are {rows}. The rate that can be promised is {promised:.1%}. Run "
+            "`grod calibrate` with more known inputs to lower it."
+        )
+    return (
+        f"The threshold rejects at most {100 * asked:g}% of known inputs in expectation "
+        f"({rows} calibration rows)."
+    )
+
+
+def announce_guarantee(calibration: Calibration) -> None:
+    kept = calibration.promised_rate == calibration.reject_rate
+    log.log(logging.INFO if kept else logging.WARNING, describe_guarantee(calibration))

@@ -1,0 +1,52 @@
+"""A PyTorch model as a folder of safetensors and JSON."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+
+from grod import scores
+from grod.encoders import ENCODERS
+from grod.encoders.source import Source
+from grod.methods.heads import build_head, describe_head
+from grod.model import Model
+from grod.storage.parts import finish_folder, read_parts
+
+BACKBONE_FOLDER = "backbone"
+HEAD_FILE = "head.safetensors"
+SCORE_FILE = "score.safetensors"
+
+
+def write_model(model: Model, folder: Path) -> None:
+    """Fill an empty folder. `grod.disk.atomic` supplies one and moves it into place."""
+    model.encoder.save(folder / BACKBONE_FOLDER)
+    save_file(model.head.state_dict(), folder / HEAD_FILE)
+    save_file(model.score.tensors(), folder / SCORE_FILE)
+    runtime = {
+        "encoder": {"pooling": model.encoder.pooling, "size": model.encoder.size},
+        "head": describe_head(model.head),
+        "temperature": model.temperature,
+        "score": {"name": model.info["score"], "options": model.score.options},
+    }
+    finish_folder(model, folder, "model", runtime)
+
+
+def read_model(folder: Path, manifest: dict[str, Any], device: torch.device) -> Model:
+    """Load a folder whose manifest has been verified."""
+    runtime = manifest["runtime"]
+    source = Source(str((folder / BACKBONE_FOLDER).absolute()))
+    with torch.random.fork_rng([]):  # Building layers draws numbers that the caller may count on.
+        encoder = ENCODERS[manifest["modality"]].load(source, **runtime["encoder"])
+        head = build_head(runtime["head"])
+    head.load_state_dict(load_file(folder / HEAD_FILE))
+    score = runtime["score"]
+    return Model(
+        encoder=encoder.requires_grad_(False).to(device),
+        head=head.requires_grad_(False).eval(),
+        score=scores.restore(score["name"], score["options"], load_file(folder / SCORE_FILE)),
+        temperature=runtime["temperature"],
+        **read_parts(folder, manifest),
+    )

@@ -1,0 +1,1 @@
+"""The one training loop: splits, batches, devices and checkpoints."""

@@ -1,0 +1,86 @@
+"""Which rows each step trains on. A step's batch depends only on the seed and its number."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from grod.encoders import Batch
+from grod.training.rows import Rows
+
+# Separate random streams, so that no two uses of a seed coincide.
+ORDER, OUTLIERS, VIEWS, DROPOUT, METHOD = range(5)
+
+
+@dataclass(frozen=True)
+class Step:
+    batch: Batch  # this process's rows
+    idle: bool  # with fewer rows than processes, `batch` is a stand-in that must not count
+    labels: Tensor  # of the whole team's rows
+
+
+@dataclass
+class Batches:
+    rows: Rows  # the training rows come first
+    labels: Tensor  # of the training rows
+    outliers: range  # where the real outliers are in `rows`
+    outlier_label: int
+    outliers_per_step: int
+    batch_size: int
+    views: int
+    seed: int
+
+    @property
+    def per_epoch(self) -> int:
+        return math.ceil(len(self.labels) / self.batch_size)
+
+    def step(self, number: int) -> Step:
+        epoch, position = divmod(number, self.per_epoch)
+        # Batches are drawn at random, never by length, which would change GROD's statistics.
+        known = _epoch_batches(len(self.labels), self.per_epoch, self.seed, epoch)[position]
+        rng = np.random.default_rng([self.seed, OUTLIERS, number])
+        unknown = rng.choice(len(self.outliers), self.outliers_per_step, replace=False)
+        indices = [*known.tolist(), *(self.outliers[i] for i in unknown)] * self.views
+        labels = torch.cat([self.labels[known], torch.full((len(unknown),), self.outlier_label)])
+
+        share = range(len(indices))[self.rows.team.share(len(indices))]
+        places = share or range(1)
+        own = [indices[place] for place in places]
+        if self.views > 1 and self.rows.encoder.augments:
+            batch = self.rows.augmented(own, [(self.seed, VIEWS, number, p) for p in places])
+        else:
+            batch = self.rows.batch(own)
+        return Step(batch, not share, labels.repeat(self.views))
+
+    def steps(self, numbers: range) -> Iterator[Step]:
+        """On an accelerator, the host builds the next batch while this one runs."""
+        if self.rows.team.device.type == "cpu" or not numbers:
+            yield from map(self.step, numbers)
+            return
+        with ThreadPoolExecutor(1) as pool:
+            ahead = pool.submit(self.step, numbers[0])
+            for number in numbers[1:]:
+                ready, ahead = ahead, pool.submit(self.step, number)
+                yield ready.result()
+            yield ahead.result()
+
+
+@lru_cache(maxsize=1)
+def _epoch_batches(rows: int, batches: int, seed: int, epoch: int) -> list[np.ndarray]:
+    """Batches of nearly equal size, so that no tiny last batch gets a full-sized update."""
+    return np.array_split(np.random.default_rng([seed, ORDER, epoch]).permutation(rows), batches)
+
+
+def seed_torch(device: torch.device, *key: int) -> None:
+    """Seed the generators in use. `torch.manual_seed` visits every backend, which is slow."""
+    seed = int(np.random.SeedSequence(key).generate_state(1)[0])
+    torch.default_generator.manual_seed(seed)
+    if device.type != "cpu":
+        torch.get_device_module(device).manual_seed(seed)

@@ -1,0 +1,81 @@
+"""Save a run's state so that `--resume` ends exactly where an unbroken run would."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import time
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from grod.data import Examples, input_key
+from grod.disk.atomic import replace_file
+from grod.errors import InputError
+from grod.options import Options, flag
+
+FILE_NAME = "checkpoint.safetensors"
+SECONDS_BETWEEN_SAVES = 120
+# Saving may take about a twentieth of the run.
+WORK_PER_SAVE = 20
+
+
+def describe_run(options: Options, data: Iterable[Examples | None]) -> dict[str, Any]:
+    """Everything that decides the trained weights, as JSON."""
+    digest = hashlib.sha256()
+    for examples in data:
+        digest.update(b"next set")
+        if examples is not None:
+            for item, label in zip(examples.inputs, examples.labels, strict=True):
+                content = item if isinstance(item, str) else input_key(item).hex()
+                digest.update(json.dumps([content, label]).encode())
+    return {**asdict(options), "device": None, "data": digest.hexdigest()}
+
+
+class Checkpoints:
+    def __init__(self, folder: Path, run: dict[str, Any]) -> None:
+        self.path = folder / FILE_NAME
+        self.run = run
+        self._saved_at = time.monotonic()
+        self._seconds_to_save = 0.0
+
+    def check_same_run(self) -> None:
+        if not self.path.exists():
+            return
+        try:
+            with safe_open(self.path, "pt") as file:
+                earlier = json.loads(file.metadata()["run"])
+        except (SafetensorError, KeyError, TypeError, ValueError):
+            raise InputError(f"{self.path} is damaged. Train again without --resume.") from None
+        for name, value in self.run.items():
+            if earlier.get(name) != value:
+                change = f"{flag(name)} was {earlier.get(name)}, and is now {value}"
+                raise InputError(
+                    f"Cannot resume the run in {self.path.parent}: "
+                    f"{'the data has changed' if name == 'data' else change}. Repeat the same "
+                    "command, or start again with --overwrite instead of --resume."
+                )
+
+    def read(self) -> dict[str, Tensor] | None:
+        return load_file(self.path) if self.path.exists() else None
+
+    def due(self, epoch_ended: bool) -> bool:
+        least_work = WORK_PER_SAVE * self._seconds_to_save
+        worked = time.monotonic() - self._saved_at
+        return worked >= max(least_work, 0 if epoch_ended else SECONDS_BETWEEN_SAVES)
+
+    def write(self, state: dict[str, Tensor]) -> None:
+        started = time.monotonic()
+        tensors = {name: value.detach().cpu().contiguous() for name, value in state.items()}
+        with replace_file(self.path) as temporary:
+            save_file(tensors, temporary, metadata={"run": json.dumps(self.run)})
+        self._saved_at = time.monotonic()
+        self._seconds_to_save = self._saved_at - started
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)

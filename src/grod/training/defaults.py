@@ -1,0 +1,67 @@
+"""Fill in the options that the user left open, from the data's size and the hardware."""
+
+from __future__ import annotations
+
+import logging
+import math
+from dataclasses import dataclass, replace
+
+from grod.data import Examples, Modality
+from grod.encoders import Encoder
+from grod.options import Options
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    backbone: str
+    cpu_layers: int  # the top blocks that train on a CPU
+    accelerator_layers: int | str
+    lr: float  # for a backbone 384 wide; wider ones get proportionally less
+    steps: int  # small data gets more epochs, to come near this many steps
+    fewest_epochs: int
+    most_epochs: int
+
+
+RECIPES: dict[Modality, Recipe] = {
+    "text": Recipe("sentence-transformers/all-MiniLM-L6-v2", 3, "all", 2e-4, 200, 3, 8),
+    "image": Recipe("facebook/dinov2-small", 2, 2, 5e-5, 100, 3, 5),
+}
+MULTILINGUAL_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# English has almost no letters outside ASCII; Spanish and German have about 2%.
+FOREIGN_LETTER_SHARE = 0.01
+REFERENCE_WIDTH = 384
+LORA_LR_FACTOR = 5
+LARGE_DATA_ROWS = 4000
+
+
+def default_backbone(examples: Examples) -> str:
+    sample = examples.inputs[:: max(1, len(examples) // 2000)]
+    letters = [c for text in sample if isinstance(text, str) for c in text[:200] if c.isalpha()]
+    if sum(not c.isascii() for c in letters) > FOREIGN_LETTER_SHARE * len(letters):
+        return MULTILINGUAL_BACKBONE
+    return RECIPES[examples.modality].backbone
+
+
+def complete(options: Options, encoder: Encoder, width: int, rows: int, views: int) -> Options:
+    recipe = RECIPES[encoder.modality]
+    layers = options.train_layers
+    if layers is None:
+        layers = recipe.cpu_layers if encoder.device.type == "cpu" else recipe.accelerator_layers
+    elif layers != "all" and int(layers) > len(encoder.blocks):
+        log.warning(f"The backbone has only {len(encoder.blocks)} layers, so all of it trains.")
+    if layers != "all" and int(layers) > len(encoder.blocks):
+        layers = "all"
+    batch_size = options.batch_size or (64 if rows >= LARGE_DATA_ROWS else 32)
+    epochs = math.ceil(recipe.steps / math.ceil(rows / batch_size))
+    lr = recipe.lr * min(1, REFERENCE_WIDTH / width) * (LORA_LR_FACTOR if options.lora else 1)
+    views_need_dropout = views > 1 and not encoder.augments
+    return replace(
+        options,
+        train_layers=layers,
+        batch_size=batch_size,
+        epochs=options.epochs or min(max(epochs, recipe.fewest_epochs), recipe.most_epochs),
+        lr=options.lr or lr,
+        dropout=views_need_dropout if options.dropout is None else options.dropout,
+    )

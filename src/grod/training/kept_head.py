@@ -1,0 +1,43 @@
+"""Take an already fine-tuned classifier as it is, in place of a training run."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from dataclasses import replace
+
+import torch
+from torch import nn
+
+from grod.errors import InputError
+from grod.options import Options
+from grod.training.rows import Rows
+from grod.training.run import Labelled, Trained, load_encoder, seeded
+from grod.training.split import Split
+from grod.training.team import Team
+
+
+@torch.no_grad()
+def adopt_classifier(split: Split, options: Options, team: Team) -> Trained:
+    """The score is fitted to the classifier's own predictions, so no labels are needed."""
+    with seeded(options.seed, team.device):
+        encoder, options = load_encoder(split.train, options, team)
+        own = encoder.requires_grad_(False).own_head()
+        head = nn.Linear(own.in_features, own.out_features).requires_grad_(False)
+    config = encoder.backbone.config
+    labels = [str(config.id2label[i]) for i in range(config.num_labels)]
+    if len(set(labels)) < max(2, len(labels)) or config.problem_type not in (
+        None,
+        "single_label_classification",
+    ):
+        raise InputError(
+            f"--keep-head needs a classifier that picks one of several distinct labels, and "
+            f"'{options.backbone}' is not one."
+        )
+    head.weight.copy_(own.weight)
+    head.bias.copy_(torch.zeros(len(labels)) if own.bias is None else own.bias)
+    with closing(Rows(encoder, split.train.inputs, len(encoder.blocks), team, None)) as rows:
+        features = rows.features(range(len(split.train)), "Encoding")
+    classes = head(features).argmax(dim=1)
+    split = replace(split, train=replace(split.train, labels=[labels[i] for i in classes]))
+    known, no_rows = Labelled(features, classes), Labelled(features[:0], classes[:0])
+    return Trained(encoder, head, labels, False, options, split, known, no_rows)

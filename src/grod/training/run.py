@@ -1,0 +1,216 @@
+"""One training run: from split examples to a tuned encoder and its head."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from grod import methods
+from grod.data import Examples, match_labels
+from grod.encoders import ENCODERS, Batch, Encoder
+from grod.encoders.source import Source
+from grod.encoders.tuning import tuning
+from grod.errors import InputError
+from grod.options import Options
+from grod.training.batches import Batches, seed_torch
+from grod.training.checkpoints import Checkpoints, describe_run
+from grod.training.defaults import complete, default_backbone
+from grod.training.devices import memory_advice
+from grod.training.loop import Loop
+from grod.training.rows import Rows
+from grod.training.split import Split
+from grod.training.team import Team
+
+log = logging.getLogger(__name__)
+
+# The head starts from a linear probe on this many rows of each class, or more with few classes.
+PROBE_ROWS_PER_CLASS, FEWEST_PROBE_ROWS = 32, 2000
+# Real outliers are one class among many, unless the method is built on them.
+OPTIONAL_OUTLIER_SHARE = 0.125
+
+
+@dataclass(frozen=True)
+class Labelled:
+    features: Tensor  # (N, d)
+    classes: Tensor  # (N,)
+
+
+@dataclass(frozen=True)
+class Trained:
+    encoder: Encoder
+    head: nn.Module  # on the CPU
+    labels: list[str]
+    unknown_output: bool
+    options: Options  # with every default filled in
+    split: Split
+    train: Labelled
+    validation: Labelled
+
+
+def load_encoder(examples: Examples, options: Options, team: Team) -> tuple[Encoder, Options]:
+    for modality, name in (("image", "max_length"), ("text", "image_size")):
+        if examples.modality == modality and getattr(options, name) is not None:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {modality} data.")
+    backbone = options.backbone or default_backbone(examples)
+    encoder = ENCODERS[examples.modality].load(
+        Source(backbone),
+        pooling="head" if options.keep_head else None,
+        size=options.max_length or options.image_size,
+    )
+    return encoder.to(team.device), replace(options, backbone=backbone, max_length=encoder.size)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Make the block repeatable, and leave the caller's random state as it was."""
+    devices = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(devices, device_type=device.type), torch.enable_grad():
+        seed_torch(device, seed)
+        yield
+
+
+def train(
+    split: Split,
+    outliers: Examples | None,
+    options: Options,
+    team: Team,
+    workspace: Path | None = None,
+) -> Trained:
+    """Fine-tune. With a `workspace`, keep checkpoints there and resume from any that it holds."""
+    with seeded(options.seed, team.device):
+        encoder, options = load_encoder(split.train, options, team)
+        labels = sorted(set(split.train.labels))
+        with torch.no_grad():
+            width = encoder(Batch.of(encoder.prepare(split.train.inputs[:1])[0])).shape[1]
+        method = methods.create(options.method, width, len(labels), **options.method_options or {})
+        options = complete(options, encoder, width, len(split.train), method.views)
+        _announce(options, encoder, split, team)
+        checkpoints = _checkpoints(
+            workspace, options, [split.train, split.validation, outliers], team
+        )
+
+        inputs = [
+            *split.train.inputs,
+            *split.validation.inputs,
+            *(outliers.inputs if outliers else []),
+        ]
+        train_rows = range(len(split.train))
+        validation_rows = range(train_rows.stop, train_rows.stop + len(split.validation))
+        outlier_rows = range(validation_rows.stop, len(inputs))
+        classes, validation_classes = (
+            torch.tensor(match_labels(part.labels, labels), dtype=torch.long)
+            for part in (split.train, split.validation)
+        )
+        assert options.batch_size and options.train_layers is not None
+        frozen = _blocks_to_run_once(encoder, options.train_layers, method.views, team)
+        with (
+            memory_advice(options.batch_size),
+            closing(Rows(encoder, inputs, frozen, team, workspace)) as rows,
+        ):
+            share = 1 if method.outliers == "required" else OPTIONAL_OUTLIER_SHARE
+            per_step = min(len(outlier_rows), max(1, round(share * options.batch_size)))
+            batches = Batches(
+                rows,
+                classes,
+                outlier_rows,
+                len(labels),
+                per_step,
+                options.batch_size,
+                method.views,
+                options.seed,
+            )
+            _fine_tune(batches, method, options, validation_rows, validation_classes, checkpoints)
+            known = Labelled(rows.features(train_rows, "Encoding"), classes)
+            validation = Labelled(
+                rows.features(validation_rows, "Validating").reshape(-1, width), validation_classes
+            )
+        method.cpu().finish(known.features, known.classes)
+    head = method.head.requires_grad_(False).eval()
+    return Trained(encoder, head, labels, method.unknown_output, options, split, known, validation)
+
+
+def _fine_tune(
+    batches: Batches,
+    method: methods.Method,
+    options: Options,
+    validation_rows: range,
+    validation_classes: Tensor,
+    checkpoints: Checkpoints | None,
+) -> None:
+    rows, classes, device = batches.rows, batches.labels, batches.rows.team.device
+
+    @torch.no_grad()
+    def validate() -> float | None:
+        if not validation_rows:
+            return None
+        guesses = method.eval().classify(rows.features(validation_rows, "Validating").to(device))
+        return float((guesses.cpu() == validation_classes).double().mean())
+
+    sample = _sample_of_each_class(classes)
+    method.start(rows.features(sample, "Starting the head"), classes[sample], classes.bincount())
+    method.to(device)
+    assert options.train_layers is not None
+    with (
+        tuning(
+            rows.encoder, options.train_layers, options.lora, options.gradient_checkpointing
+        ) as parts,
+        rows.encoder.training_only(iter(rows)),
+    ):
+        loop = Loop(batches, method, parts, options)
+        if checkpoints is not None and (state := checkpoints.read()):
+            loop.restore(state)
+        loop.run(validate, checkpoints if rows.team.leads else None)
+
+
+def _checkpoints(
+    workspace: Path | None, options: Options, data: list[Examples | None], team: Team
+) -> Checkpoints | None:
+    if workspace is None and team.size == 1:
+        return None
+    run = describe_run(options, data)
+    if any(other != run for other in team.collect(run)):
+        raise InputError("The processes of this run were given different data or options.")
+    if workspace is None:
+        return None
+    checkpoints = Checkpoints(workspace, run)
+    if len(set(team.collect(checkpoints.path.exists()))) > 1:
+        raise InputError(f"To resume, every machine must see the checkpoint in {workspace}.")
+    checkpoints.check_same_run()
+    return checkpoints
+
+
+def _blocks_to_run_once(encoder: Encoder, layers: int | str, views: int, team: Team) -> int | None:
+    """How many frozen blocks to cache the output of, or None where a cache can't serve."""
+    # In a team any process may draw any row, so each would repeat all the others' work.
+    if layers == "all" or team.size > 1 or (views > 1 and encoder.augments):
+        return None
+    if layers and encoder.architecture is None:
+        return None
+    return len(encoder.blocks) - int(layers)
+
+
+def _sample_of_each_class(classes: Tensor) -> list[int]:
+    count = int(classes.max()) + 1
+    each = max(PROBE_ROWS_PER_CLASS, FEWEST_PROBE_ROWS // count)
+    shuffled = torch.randperm(len(classes))
+    order = shuffled[classes[shuffled].argsort(stable=True)]
+    return torch.cat([rows[:each] for rows in order.split(classes.bincount().tolist())]).tolist()
+
+
+def _announce(options: Options, encoder: Encoder, split: Split, team: Team) -> None:
+    log.info(
+        f"Rows: {len(split.train)} to train on, {len(split.validation)} to choose the checkpoint "
+        f"and {len(split.calibration)} to set the threshold."
+    )
+    processes = f" in {team.size} processes" if team.size > 1 else ""
+    log.info(
+        f"Training {options.backbone} with {options.method} on {team.device.type}{processes}: "
+        f"{options.train_layers} of {len(encoder.blocks)} layers, {options.epochs} epochs, "
+        f"batch size {options.batch_size}, learning rate {options.lr:g}, {encoder.pooling} pooling."
+    )

@@ -1,0 +1,105 @@
+"""Divide examples into training, validation and calibration rows."""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from grod.calibration import rows_needed
+from grod.data import Examples, input_key
+
+log = logging.getLogger(__name__)
+
+CALIBRATION_SHARE, LARGEST_CALIBRATION_SHARE, MOST_CALIBRATION_ROWS = 0.1, 0.25, 1000
+VALIDATION_SHARE, MOST_VALIDATION_ROWS = 0.1, 500
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Examples
+    validation: Examples  # chooses the checkpoint and scales the confidence
+    calibration: Examples  # sets the threshold, and nothing else
+
+
+def split_examples(
+    data: Examples, given: Examples | None, reject_rate: float, seed: int, validate: bool = True
+) -> Split:
+    """Hold rows out of `data`, or divide the `given` validation rows between the two uses."""
+    rng = np.random.default_rng(seed)
+    needed = rows_needed(reject_rate) if reject_rate else 0
+    if given is not None:
+        return _divide_given(data, given, needed, rng, validate)
+    count = len(data)
+    calibration_rows = min(round(CALIBRATION_SHARE * count), MOST_CALIBRATION_ROWS)
+    calibration_rows = max(calibration_rows, min(needed, int(LARGEST_CALIBRATION_SHARE * count)))
+    validation_rows = min(round(VALIDATION_SHARE * count), MOST_VALIDATION_ROWS) if validate else 0
+    groups = _duplicates(data)
+    calibration, rest = _draw(groups, data.labels, calibration_rows, rng, leave_each_class=True)
+    validation, rest = _draw(rest, data.labels, validation_rows, rng, leave_each_class=True)
+    return Split(*(data.subset(_rows(part)) for part in (rest, validation, calibration)))
+
+
+def _divide_given(
+    data: Examples, given: Examples, needed: int, rng: np.random.Generator, validate: bool
+) -> Split:
+    trained_on = set(map(input_key, data.inputs))
+    fresh, repeated = [], []
+    for group in _duplicates(given):
+        (repeated if input_key(given.inputs[group[0]]) in trained_on else fresh).append(group)
+    if repeated:
+        log.warning(
+            f"{len(_rows(repeated))} rows of {given.source} are also training rows, so they take "
+            "no part in setting the threshold."
+        )
+    count = len(_rows(fresh))
+    wanted = max(count // 2, min(needed, count)) if validate else count
+    calibration, rest = _draw(fresh, given.labels, wanted, rng, leave_each_class=False)
+    return Split(data, given.subset(_rows(rest + repeated)), given.subset(_rows(calibration)))
+
+
+def _duplicates(examples: Examples) -> list[list[int]]:
+    groups = defaultdict(list)
+    for i, item in enumerate(examples.inputs):
+        groups[input_key(item)].append(i)
+    return list(groups.values())
+
+
+def _draw(
+    groups: list[list[int]],
+    labels: Sequence[str],
+    wanted: int,
+    rng: np.random.Generator,
+    leave_each_class: bool,
+) -> tuple[list[list[int]], list[list[int]]]:
+    """Draw whole groups, up to `wanted` rows, from each class in proportion to its size."""
+    by_class = defaultdict(list)
+    for i in rng.permutation(len(groups)):
+        by_class[labels[groups[i][0]]].append(i)
+    # Spread each class evenly over [0, 1): every prefix of that order is then in proportion.
+    places = {}
+    for members in by_class.values():
+        offset = rng.random()
+        places.update({i: (n + offset) / len(members) for n, i in enumerate(members)})
+    remaining: dict[str, int] = defaultdict(int)
+    for i in _rows(groups):
+        remaining[labels[i]] += 1
+    drawn, rest = [], []
+    for i in sorted(places, key=places.__getitem__):
+        own = [labels[row] for row in groups[i]]
+        empties_a_class = any(remaining[label] == own.count(label) for label in set(own))
+        if len(own) > wanted or (leave_each_class and empties_a_class):
+            rest.append(groups[i])
+            continue
+        drawn.append(groups[i])
+        wanted -= len(own)
+        for label in own:
+            remaining[label] -= 1
+    return drawn, rest
+
+
+def _rows(groups: list[list[int]]) -> list[int]:
+    return sorted(row for group in groups for row in group)
