@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -30,7 +30,7 @@ class Choice(NamedTuple):
     modality: Modality
 
 
-@dataclass
+@dataclass(eq=False)
 class Column:
     """A column's non-blank values in the sampled rows."""
 
@@ -49,7 +49,7 @@ class Column:
     def length(self) -> float:
         return fmean(map(len, self.texts)) if self.texts else 0.0
 
-    def mostly(self, test: Any) -> bool:
+    def mostly(self, test: Callable[[Any], object]) -> bool:
         return 2 * sum(bool(test(value)) for value in self.values) > len(self.values)
 
     @cached_property
@@ -149,17 +149,24 @@ class _Chooser:
         else:
             prose = [c for c in texts if not c.repeats and c.mostly(lambda v: " " in str(v))]
             candidates = texts if wanted != "image" and (usual or prose) else images or texts
-        return self._only(candidates or columns, "input", "--text-column", trained)
+        chosen = self._only(candidates or columns, "input", "--text-column", trained)
+        if chosen.holds_language:
+            others = [c for c in columns if c is not chosen and c.holds_language and not c.repeats]
+            named = [c for c in others if names.rank(c.name, names.TEXT_NAMES) is not None]
+            self._mention(named, chosen, "text", "--text-column")
+        return chosen
 
     def _text_candidates(self, columns: list[Column]) -> list[Column]:
         language = [c for c in columns if c.holds_language]
-        varied = [c for c in language if not c.repeats]
+        # A column of occasional comments is not the text, whatever it is called.
+        fullest = max((len(c.values) for c in language), default=0)
+        language = [c for c in language if 2 * len(c.values) >= fullest]
+        varied = [c for c in language if not c.repeats] or language or columns
         named = [
             c
             for c in columns
             if (position := names.rank(c.name, names.TEXT_NAMES)) is not None
-            and (position == 0 or c in (varied or language) or not language)
-            and (position == 0 or names.rank(c.name, names.LABEL_NAMES) is None)
+            and (position == 0 or (c in varied and names.rank(c.name, names.LABEL_NAMES) is None))
         ]
         if named:
             return _best_named(named, names.TEXT_NAMES)
@@ -179,11 +186,20 @@ class _Chooser:
         typed = [c for c in filled if c.name in self.table.class_columns]
         named = [c for c in filled if names.rank(c.name, names.LABEL_NAMES) is not None]
         likely = [c for c in filled if c.repeats and c.distinct > 1 and not _is_filler(c)]
+        full = [c for c in likely if 2 * len(c.values) > len(self.sample)]
+        # In a large file sorted by class, the sample may hold a single class.
+        uniform = [
+            c for c in filled if c.distinct == 1 and len(c.values) >= self.request.sample_rows
+        ]
         # A column called `type` with one value throughout does not outrank a real one.
-        plausible = [c for c in named if c in likely or names.rank(c.name, names.LABEL_NAMES) == 0]
+        plausible = [
+            c
+            for c in named
+            if c in (full or likely) + uniform or names.rank(c.name, names.LABEL_NAMES) in (0, 1)
+        ]
         candidates = (
             _best_named(typed or plausible, names.LABEL_NAMES)
-            or [c for c in likely if 2 * len(c.values) > len(self.sample)]
+            or full + [c for c in uniform if not _is_filler(c)]
             or likely
             or _best_named(named, names.LABEL_NAMES)
             or [c for c in filled if not _is_filler(c) and not _is_counter(c)]
@@ -193,16 +209,21 @@ class _Chooser:
                 f"{self.table.source} has no label column. Its columns are "
                 f"{self._describe(self.columns)}. Add one, or name it with --label-column."
             )
-        if all(self._same_classes(candidates[0], other) for other in candidates[1:]):
-            twins = [c for c in candidates + named if self._same_classes(candidates[0], c)]
-            candidates = [next((c for c in twins if not c.numeric), candidates[0])]
+        first = candidates[0]
+        if first.distinct > 1 and all(self._same_classes(first, other) for other in candidates):
+            twins = [c for c in candidates + named if self._same_classes(first, c)]
+            candidates = [next((c for c in twins if not c.numeric), first)]
         chosen = self._only(candidates, "label", "--label-column", trained)
-        if rivals := [c for c in plausible if not self._same_classes(chosen, c)]:
-            log.info(
-                f"{self.table.source}: the label could also be {self._describe(rivals)}. "
-                f"Using {quoted(chosen.name)}; --label-column chooses another."
-            )
+        rivals = [c for c in plausible if not self._same_classes(chosen, c)]
+        self._mention(rivals, chosen, "label", "--label-column")
         return chosen
+
+    def _mention(self, rivals: list[Column], chosen: Column, role: str, flag: str) -> None:
+        if rivals:
+            log.info(
+                f"{self.table.source}: the {role} could also be {self._describe(rivals)}. "
+                f"Using {quoted(chosen.name)}; {flag} chooses another."
+            )
 
     def _same_classes(self, first: Column, second: Column) -> bool:
         """Whether two columns are one labelling, such as class numbers and class names."""
@@ -227,7 +248,9 @@ class _Chooser:
     def _describe(self, columns: list[Column]) -> str:
         def describe(column: Column) -> str:
             unnamed = column.name.isdecimal() and column.texts
-            return quoted(column.name) + (f" ({quoted(column.texts[0], 30)}…)" if unnamed else "")
+            return quoted(column.name) + (
+                f" (as in {quoted(column.texts[0], 30)})" if unnamed else ""
+            )
 
         return listing(map(describe, columns), 20)
 

@@ -23,9 +23,9 @@ LABEL_NAMES = _groups(
     "category sentiment topic emotion polarity categoria categorie kategorie категория 分类",
     "tag tags type",
 )
-_FILLER_NAMES = frozenset(
+(_FILLER_NAMES,) = _groups(
     "id idx index no nr row uuid guid key unnamed date time timestamp created updated url link "
-    "split fold".split()
+    "split fold"
 )
 _ALL_NAMES = frozenset().union(*TEXT_NAMES, *IMAGE_NAMES, *LABEL_NAMES, _FILLER_NAMES) - {"no", "y"}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from grod.data.limits import MAX_IMAGE_PIXELS
+from grod.data.limits import MAX_ASPECT_RATIO, MAX_IMAGE_PIXELS
 from grod.errors import InputError
 from grod.terminal import printable
 
@@ -17,6 +17,9 @@ from grod.terminal import printable
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF", "JPEG2000")
 _TOO_LARGE = f"it has more than the limit of {MAX_IMAGE_PIXELS:,} pixels"
 _WARNING_FILTERS = threading.Lock()
+# Threads take turns at large images, so that their memory does not add up.
+_ONE_LARGE_IMAGE = threading.Lock()
+_LARGE_PIXELS = 16_000_000
 
 
 def decode(
@@ -35,8 +38,14 @@ def decode(
             size, pixels = image.size, image.width * image.height
             if not 0 < pixels <= MAX_IMAGE_PIXELS:
                 raise ValueError(_TOO_LARGE if pixels else "it has no pixels")
+            if max(size) > MAX_ASPECT_RATIO * min(size):
+                raise ValueError(
+                    f"its sides differ by more than the limit of {MAX_ASPECT_RATIO:,} to 1"
+                )
             if side and pixels > only_above and not given:
                 image.draft(None, (side, side))
+            if image.width * image.height > _LARGE_PIXELS:
+                stack.enter_context(_ONE_LARGE_IMAGE)
             image.load()
             return _to_rgb(_upright(image)), size
     except MemoryError:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from grod.data.cells import is_blank, quoted
@@ -41,10 +42,12 @@ def stream_records(
         yield from map(_loadable, records)
 
 
-def records_from_inputs(inputs: Any, modality: Modality) -> Iterator[Record]:
+def records_from_inputs(
+    inputs: Any, modality: Modality, *, prefer: str | None = None
+) -> Iterator[Record]:
     """One record per item of a sequence, or per row of a frame or dataset."""
     if is_table_object(inputs) or isinstance(inputs, os.PathLike):
-        return stream_records(inputs, modality)
+        return stream_records(inputs, modality, prefer=prefer)
     items = enumerate(as_items(inputs, "the inputs"), 1)
     return (_loadable(_record(row, value, modality, None, {})) for row, value in items)
 
@@ -74,7 +77,9 @@ def to_record(row: Row, table: Table, choice: Choice) -> Record:
     return _record(row.number, cells.get(choice.input), choice.modality, table.folder, cells)
 
 
-def _record(row: int, value: Any, modality: Modality, folder: Any, cells: dict[str, Any]) -> Record:
+def _record(
+    row: int, value: Any, modality: Modality, folder: Path | None, cells: dict[str, Any]
+) -> Record:
     try:
         return Record(row, to_input(value, modality, folder), None, cells)
     except InputError as error:

@@ -65,7 +65,10 @@ def _open_location(location: str, name: str, request: Request, stack: ExitStack)
     stream: Any = stack.enter_context(path.open("rb"))
     suffix = path.suffix.lower()
     if suffix == ".gz":
-        stream, suffix = stack.enter_context(gzip.open(stream)), Path(path.stem).suffix.lower()
+        stream, suffix = (
+            stack.enter_context(gzip.GzipFile(fileobj=stream)),
+            Path(path.stem).suffix.lower(),
+        )
     table = _open_stream(stream, name, suffix, request, stack)
     table.folder = path.parent
     return table
@@ -105,7 +108,7 @@ def _open_stream(stream: Any, name: str, suffix: str, request: Request, stack: E
     if not (parquet or head.startswith(_WORKBOOK_MARKS)):
         return _open_text(stream, head, name, suffix, request)
     if not stream.seekable():  # Both formats keep their index at the end.
-        copy = stack.enter_context(tempfile.TemporaryFile())
+        copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(stream, copy)
         stream = copy
     if parquet:
@@ -116,7 +119,7 @@ def _open_stream(stream: Any, name: str, suffix: str, request: Request, stack: E
 
 
 def _open_text(stream: Any, head: bytes, name: str, suffix: str, request: Request) -> Table:
-    if suffix in (".xlsx", ".xlsm", ".ods") or head.startswith(b"%PDF-"):
+    if suffix in (".xlsx", ".xlsm") or head.startswith(b"%PDF-"):
         raise InputError(f"{name} is not a readable workbook or table. Save it as CSV.")
     lines, found = encoding.decode_lines(stream, head, name)
     layout = {"encoding": found}

@@ -1,13 +1,12 @@
 """Tell the Windows, DOS and Mac code pages apart."""
 
 import re
-import unicodedata
 
 from charset_normalizer import from_bytes
 
 _OTHER_SCRIPTS = (
     *("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "koi8_r", "cp866"),
-    *("cp932", "gb18030", "cp949", "cp950"),
+    *("cp932", "gb18030", "euc_kr", "cp950"),
 )
 # The letters beyond ASCII of the languages that each Latin code page is used for.
 _WESTERN = (
@@ -38,9 +37,10 @@ def guess_code_page(sample: bytes) -> str:
     if in_runs > high / 2 and high >= 8:
         whole = sample[: sample.rfind(b"\n") + 1] or sample
         if best := from_bytes(whole, cp_isolation=list(_OTHER_SCRIPTS)).best():
-            return best.encoding
+            # cp949 extends EUC-KR so far that Japanese would pass for it.
+            return "cp949" if best.encoding == "euc_kr" else best.encoding
     # A few stray bytes fit some code page by chance, so the usual one needs beating clearly.
-    return latin if fits[latin] >= max(0.9 * high, fits["cp1252"] + 2) else "cp1252"
+    return latin if fits[latin] >= max(0.9 * high, fits["cp1252"] + 1, 3) else "cp1252"
 
 
 def _fit(text: str, page: str) -> int:
@@ -51,6 +51,7 @@ def _fit(text: str, page: str) -> int:
         before, after = text[start - 1 : start], text[start + 1 : start + 2]
         if char in _PUNCTUATION:
             marks += char in "\xa0’´–—…" or not (before.isalpha() and after.isalpha())
-        elif not (unicodedata.category(char) == "Lu" and before.islower()):
+        # Capitals, and the Icelandic þ that shares a byte with the Turkish ş, begin words.
+        elif not ((char.isupper() or char == "þ") and before.islower()):
             letters.append(char if char == "İ" else char.lower())
     return marks + max(sum(c in alphabet for c in letters) for alphabet in _ALPHABETS[page])

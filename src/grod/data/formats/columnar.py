@@ -27,7 +27,7 @@ def parquet_table(stream: IO[bytes], source: str) -> Table:
     def records() -> Iterator[dict[str, Any]]:
         try:
             for batch in file.iter_batches(_BATCH_ROWS, use_threads=False):
-                yield from batch.to_pylist()
+                yield from batch.cast(readable, safe=False).to_pylist()
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
             raise damaged(error) from error
 
@@ -37,6 +37,11 @@ def parquet_table(stream: IO[bytes], source: str) -> Table:
         schema = file.schema_arrow
     except (pa.ArrowException, OSError, ValueError) as error:
         raise damaged(error) from error
+    # Python's times stop at microseconds, and PyArrow needs pandas for finer ones.
+    readable = pa.schema(
+        f.with_type(pa.timestamp("us", f.type.tz)) if pa.types.is_timestamp(f.type) else f
+        for f in schema
+    )
     classes: dict[str, list[str]] = {}
     with suppress(KeyError, TypeError, ValueError, AttributeError, RecursionError):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]

@@ -27,12 +27,11 @@ def delimited_table(
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
         separator = hint[1]
         next(lines)
-        del sample[0]
+        sample = sample[1:]
     else:
         declared = suffix in (".csv", ".tsv", ".tab", ".psv")
         separator = _find_separator(sample[:_SNIFFED_LINES], declared, request)
-        headed = bool(sample) and count_names([sample[0].strip('"')], [], request)
-        if separator is None and not declared and not (headed and _is_named(sample[0], request)):
+        if separator is None and not declared and not (sample and _is_named(sample[0], request)):
             return _lines_table(lines, sample, source, layout, request)
     splitter = _fit_splitter(separator, sample, request)
     layout |= {"format": "delimited text", "separator": separator}
@@ -61,14 +60,15 @@ def _find_separator(lines: list[str], declared: bool, request: Request) -> str |
         if not rows:
             continue
         header = find_header(rows, request)
-        named = header is not None and count_names(rows[header], rows[header + 1 :], request)
+        named = 0 if header is None else count_names(rows[header], rows[header + 1 :], request)
         body = rows[header or 0 :]
         width = len(body[0]) if named else usual_width(body)
         if width < 2:
             continue
         even = sum(len(row) == width for row in body) / len(body)
         cut = sum(len(row) > 1 for row in body) / len(body)
-        if named and cut >= 0.5:
+        # The sample may end inside a quoted cell, so two familiar names on top are proof enough.
+        if (header == 0 and named >= 2) or (named and cut >= (0.5 if declared else 0.9)):
             score = 2 + even
         elif cut >= 0.8 and _is_table(body, separator, declared, request):
             score = even + (cut >= 0.95 and _has_key(body)) / 2
@@ -76,9 +76,9 @@ def _find_separator(lines: list[str], declared: bool, request: Request) -> str |
             continue
         if score > best_score:
             best, best_score = separator, score
-    if best_score < 2 and count_names([first.strip('"')], [], request) and not request.labelled:
-        return None
-    return best
+    # Under a lone `text`, commas are punctuation.
+    lone = count_names([first.strip('"')], [], request) and not request.labelled
+    return None if lone and best_score < 2 else best
 
 
 def _is_table(rows: list[list[str]], separator: str, declared: bool, request: Request) -> bool:
@@ -92,13 +92,19 @@ def _is_table(rows: list[list[str]], separator: str, declared: bool, request: Re
     if declared:
         return not prose or (len(rows) >= 10 and _has_key(rows))
     even = all(len(row) == len(rows[0]) for row in rows)
+    if separator == "\t":
+        return even and len(rows) > 1 and all(row[0].strip() for row in rows)
     return even and not prose and len(rows) >= 4 and _has_key(rows)
 
 
 def _has_key(rows: list[list[str]]) -> bool:
     """Whether the first or the last cells are labels or numbers."""
     ends = ({as_key(row[end]) for row in rows} for end in (0, -1))
-    return any(len(values) <= 0.6 * len(rows) and values != {""} for values in ends)
+    return any(_is_key(values, len(rows)) and values != {""} for values in ends)
+
+
+def _is_key(values: set[str], rows: int) -> bool:
+    return len(values) <= 0.6 * rows or sum(map(str.isdecimal, values)) >= 0.8 * len(values)
 
 
 def _fit_splitter(separator: str | None, sample: list[str], request: Request) -> Splitter:
@@ -124,10 +130,13 @@ def _fit_splitter(separator: str | None, sample: list[str], request: Request) ->
         sizes = [sum(map(len, values)) for values in keys]
         splitter.text_position = max(range(width), key=sizes.__getitem__)
         others = [i for i in range(width) if i != splitter.text_position and keys[i]]
-        # The column after the text is the one that an unquoted separator displaces.
+        # Labels before ids, and the last first: an unquoted separator displaces what follows it.
         others.sort(key=lambda i: (len(keys[i]) > 0.6 * len(regular), -i))
         if others:
             splitter.key_position, splitter.keys = others[0], keys[others[0]]
+            unique = len(splitter.keys) == len(regular)
+            if unique and others[0] == 0 and all(map(str.isdecimal, splitter.keys)):
+                splitter.numbered, splitter.keys = True, {"0"}
     return splitter
 
 
@@ -141,6 +150,11 @@ def _rows(splitter: Splitter, lines: Iterator[str], source: str) -> Iterator[lis
         yield from ([] for _ in range(blanks))
         blanks = 0
         yield cells
+    if splitter.separated:
+        log.warning(
+            f"{source}: in {counted(splitter.separated, 'place')}, quote marks on different rows "
+            "were read as part of the text, since the lines between them look like rows."
+        )
     if splitter.rejoined:
         log.warning(
             f"{source}: in {counted(splitter.rejoined, 'row')}, an unquoted "

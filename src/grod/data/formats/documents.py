@@ -11,32 +11,31 @@ from grod.data.formats.columnar import choose_split
 from grod.data.formats.encoding import join_lines, whole_lines
 from grod.data.formats.grid import grid_table
 from grod.data.inputs import is_image_object
-from grod.data.limits import MAX_COLUMNS, MAX_JSON_CHARS, MAX_NESTING
+from grod.data.limits import MAX_COLUMNS, MAX_JSON_CHARS, MAX_LINE_CHARS, MAX_NESTING
 from grod.data.names import LABEL_NAMES, TEXT_NAMES, rank
 from grod.data.table import Request, Row, Table, peek
 from grod.errors import InputError
 
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_NESTING} levels"
 _DECODER = json.JSONDecoder(strict=False)  # Hand-made files have raw tabs in their strings.
-_SPACE = re.compile(r"[\s,]*")
+_VALUE_START = re.compile(r"[^\s,]")
+_OPENING = re.compile(r"""\{\s*"|\[\s*[{\["]""")
 
 
 def looks_like_json(head: list[str]) -> bool:
-    start = "".join(line[:200] for line in head[:20])
-    return (
-        re.match(r'\s*(\{\s*"[^"]*"\s*:|\[\s*(\{\s*"|\[\s*"|"[^"]*"\s*[,\]]))', start) is not None
-    )
+    """Whether the first lines of a file with another name, or of a pipe, are JSON."""
+    filled = [line.strip() for line in head if line.strip()]
+    if not _OPENING.match("".join(line[:200] for line in filled)):
+        return False
+    if filled[0].endswith(("[", "{", ",")) or len(filled[0]) >= MAX_LINE_CHARS:
+        return True
+    return 2 * sum(isinstance(value, dict | list) for value in _parse_lines(filled)) > len(filled)
 
 
 def json_table(
     lines: Iterator[str], source: str, layout: dict[str, Any], suffix: str, request: Request
 ) -> Table:
-    head, lines = peek(lines, 3)
-    while head and sum(bool(line.strip()) for line in head) < 3:
-        longer, lines = peek(lines, 2 * len(head))
-        if len(longer) == len(head):
-            break
-        head = longer
+    head, lines = peek(lines, 10)
     if _is_json_lines([line for line in head if line.strip()][:3], suffix):
         layout["format"] = "JSON Lines"
         return _records_table(_parse_lines(whole_lines(lines, source)), source, layout, request)
@@ -64,8 +63,8 @@ def _parse(text: str) -> list[Any]:
     """Every JSON value in the text. Raises ValueError."""
     values, position = [], 0
     try:
-        while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-            value, position = _DECODER.raw_decode(text, position)
+        while start := _VALUE_START.search(text, position):
+            value, position = _DECODER.raw_decode(text, start.start())
             values.append(value)
     except RecursionError:
         raise ValueError(TOO_DEEP) from None
@@ -105,32 +104,28 @@ def document_table(document: Any, source: str, layout: dict[str, Any], request: 
 
 def _unwrap(document: dict[Any, Any], source: str, layout: dict[str, Any]) -> Any:
     """One step from a mapping towards a list of records."""
-    keys, values = [str(key) for key in document], list(document.values())
-    nested = {str(k): v for k, v in document.items() if isinstance(v, list | dict) and v}
-    has_text = any(rank(key, TEXT_NAMES) in range(len(TEXT_NAMES)) for key in keys)
-    has_label = any(rank(key, LABEL_NAMES) in range(len(LABEL_NAMES)) for key in keys)
+    values = list(document.values())
+    nested = {
+        key: value for key, value in document.items() if isinstance(value, list | dict) and value
+    }
+    texts = [key for key in document if rank(key, TEXT_NAMES) in (0, 1)]
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         return [document["columns"], *document["data"]]  # pandas, orient="split"
+    if any(isinstance(document[key], str) for key in texts):
+        return [document]
     if not nested:
-        if has_text or not values:
-            return [document] if values else []
-        return [{"text": key, "label": value} for key, value in document.items()]
-    if all(isinstance(v, dict) and _is_flat(v.values()) for v in values):
-        if all(str(key).isdecimal() for key in values[0]) or has_text:  # pandas, orient="columns"
-            return [{k: v.get(index) for k, v in document.items()} for index in values[0]]
-        return values  # records by id
-    if all(isinstance(v, list) and _is_flat(v) for v in values):
-        if len(values) == 1 and "label" not in keys:
-            return values[0]
-        if has_text and (has_label or "id" in keys):
-            if len(set(map(len, values))) > 1:
-                raise InputError(
-                    f"{source}: the lists {listing(map(quoted, keys))} differ in length."
-                )
-            return [dict(zip(keys, row, strict=True)) for row in zip(*values, strict=True)]
         return [
-            {"text": text, "label": label} for label, texts in document.items() for text in texts
+            {"text": key, "label": v}
+            for key, v in document.items()
+            if not isinstance(v, list | dict)
         ]
+    if all(isinstance(value, dict) and _is_flat(value.values()) for value in values):
+        if texts or all(key.isdecimal() for key in values[0]):  # pandas, orient="columns"
+            indices = dict.fromkeys(chain.from_iterable(values))
+            return [{key: column.get(i) for key, column in document.items()} for i in indices]
+        return values  # records by id
+    if all(isinstance(value, list) and _is_flat(value) for value in values):
+        return _from_lists(document, bool(texts), source)
     lists = [
         key for key, value in nested.items() if isinstance(value, list) and not _is_flat(value)
     ]
@@ -138,6 +133,17 @@ def _unwrap(document: dict[Any, Any], source: str, layout: dict[str, Any]) -> An
     options = usual[:1] or lists or list(nested)
     layout["key"] = choose_split(options, source, "Save the one you want in a file of its own.")
     return nested[layout["key"]]
+
+
+def _from_lists(lists: dict[str, list[Any]], has_text: bool, source: str) -> list[Any]:
+    """Lists by name are either columns, or the texts of each class."""
+    if len(lists) == 1:
+        return next(iter(lists.values()))
+    if not (has_text and any(key == "id" or rank(key, LABEL_NAMES) in (0, 1, 2) for key in lists)):
+        return [{"text": text, "label": label} for label, texts in lists.items() for text in texts]
+    if len(set(map(len, lists.values()))) > 1:
+        raise InputError(f"{source}: the lists {listing(map(quoted, lists))} differ in length.")
+    return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
 
 
 def _is_flat(values: Iterable[Any]) -> bool:

@@ -22,6 +22,7 @@ _MARKS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
+_BINARY_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19]")
 _STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
 # Windows leaves five bytes of its Western code page undefined; Latin-1 defines them all.
 _WESTERN = {
@@ -54,7 +55,7 @@ def decode_lines(stream: IO[bytes], head: bytes, source: str) -> tuple[Iterator[
     """The lines of a stream that begins with `head`, each ending in "\\n", and its encoding."""
     encoding = _unicode_encoding(head)
     if encoding is None:
-        if head.count(0) > max(1, len(head) // 100):
+        if len(_BINARY_BYTE.findall(head)) > max(2, len(head) // 20):
             raise InputError(f"{source} is not a text file, nor in a format that grod reads.")
         encoding = _byte_encoding(_non_ascii_sample(stream) if stream.seekable() else head)
     errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
@@ -107,7 +108,7 @@ def whole_lines(lines: Iterator[str], source: str) -> Iterator[str]:
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE_CHARS:
             raise InputError(
-                f"{source}: line {number} is longer than the limit of {MAX_LINE_CHARS:,} characters."
+                f"{source}: line {number} is over the limit of {MAX_LINE_CHARS:,} characters."
             )
         if line != "\x1a":  # The end-of-file mark of old Windows tools.
             yield line.removesuffix("\n")

@@ -21,10 +21,10 @@ _SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "te
 _SUFFIXES: dict[Modality, tuple[str, ...]] = {"image": IMAGE_SUFFIXES, "text": (".txt", ".md")}
 
 
-def visible_entries(folder: Path) -> list[Path]:
+def visible_entries(folder: Path) -> Iterator[Path]:
     """A folder's entries in a fixed order, without hidden and system files."""
     names = sorted(os.listdir(folder))
-    return [folder / n for n in names if not n.startswith(".") and n.lower() not in _SYSTEM_FILES]
+    return (folder / n for n in names if not n.startswith(".") and n.lower() not in _SYSTEM_FILES)
 
 
 def folder_table(folder: Path, source: str, request: Request) -> Table:

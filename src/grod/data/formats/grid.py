@@ -14,12 +14,15 @@ from grod.data.table import Request, Row, Table, peek, unique_names
 from grod.errors import InputError
 
 _MAX_TITLE_ROWS = 20
+_JUDGED_COLUMNS = 20
 
 
 def grid_table(
     grid: Iterable[Sequence[Any]], source: str, layout: dict[str, Any], request: Request
 ) -> Table:
     sample, remaining = peek(grid, request.sample_rows)
+    if usual_width(sample) > MAX_COLUMNS:
+        raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")
     start = find_header(sample, request)
     layout["header"] = start is not None
     if start is None:
@@ -32,14 +35,18 @@ def grid_table(
         # Separators at the ends of the lines leave a last column with no name and no values.
         while is_blank(header[-1]) and not any(_filled(row[len(header) - 1 :]) for row in body):
             header.pop()
-        if len(body) > 1 and all(_filled(row[len(header) :]) == 1 for row in body):
-            if all(is_number(str(row[0])) for row in body):  # R leaves its row names unnamed.
-                header.insert(0, None)
+        # R leaves the column of row numbers without a name.
+        longer = all(_filled(row[len(header) :]) == 1 and is_number(str(row[0])) for row in body)
+        if (
+            longer
+            and len(body) > 1
+            and not any(str(row[-1]).startswith(" ") for row in body)
+            and len(header) > 1
+        ):
+            header.insert(0, None)
         columns = unique_names(header)
         for _ in range(start + 1):
             next(remaining)
-    if len(columns) > MAX_COLUMNS:
-        raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")
     return Table(source, columns, _rows(remaining, columns, start is not None), layout)
 
 
@@ -51,23 +58,25 @@ def usual_width(rows: Sequence[Sequence[Any]]) -> int:
 def find_header(rows: Sequence[Sequence[Any]], request: Request) -> int | None:
     """The header's index, if there is one. Rows above it are a title."""
     width = usual_width(rows)
-    typical = Counter(filter(None, map(_filled, rows))).most_common(1)
-    candidates = [i for i, row in enumerate(rows) if _filled(row)][:_MAX_TITLE_ROWS]
-    first_full = True
-    for index in candidates:
+    usual_fill = Counter(filter(None, map(_filled, rows))).most_common(1)
+    guess, first = None, True
+    for index in [i for i, row in enumerate(rows) if _filled(row)][:_MAX_TITLE_ROWS]:
         row, body = rows[index], rows[index + 1 :]
-        known = count_names(row, body, request)
-        filled = _filled(row)
-        if filled == 1 and typical[0][0] > 1 and not (known and len(row) == 1 == width):
+        lone = _filled(row) == 1
+        if lone and usual_fill[0][0] > 1:
             continue
-        if known >= (1 if first_full else 2) or (known and filled == 1 and _after_gap(rows, index)):
+        known = count_names(row, body, request)
+        if known >= (1 if first or (lone and _after_gap(rows, index)) else 2):
             return index
-        if len(row) >= width:
-            if first_full and filled > 1 and _stands_out(row, body):
-                return index
-            # A row followed by a gap may still be a title.
-            first_full = first_full and bool(body) and not _filled(body[0])
-    return None
+        if len(row) < width:
+            continue
+        if any(_column(body, i)[_key(cell)] > 1 for i, cell in enumerate(row[:_JUDGED_COLUMNS])):
+            break  # Its values come again below, so the data has begun.
+        # A title with a comma also stands out, so familiar names further down still win.
+        if first and not lone and _stands_out(row, body):
+            guess = index
+        first = first and bool(body) and not _filled(body[0])  # A gap follows a title.
+    return guess
 
 
 def count_names(row: Sequence[Any], body: Sequence[Sequence[Any]], request: Request) -> int:
@@ -80,7 +89,10 @@ def count_names(row: Sequence[Any], body: Sequence[Sequence[Any]], request: Requ
         return 0
     # `question` and `feedback` are also classes, and then they come again below.
     others = [other for other in body if list(other) != list(row)]
-    return sum(label_key(cell) not in _column(others, i) for i, cell in usual)
+    again = {i for i, cell in cells[:_JUDGED_COLUMNS] if _key(cell) in _column(others, i)}
+    fresh = [cell for i, cell in usual if i not in again]
+    sure = len(fresh) > 1 or any(fold(cell) in {"text", "label", *expected} for cell in fresh)
+    return len(fresh) if sure or not again else 0
 
 
 def _after_gap(rows: Sequence[Sequence[Any]], index: int) -> bool:
@@ -93,7 +105,11 @@ def _filled(row: Sequence[Any]) -> int:
 
 def _column(rows: Sequence[Sequence[Any]], position: int) -> Counter[str]:
     cells = (row[position] for row in rows if position < len(row))
-    return Counter(label_key(cell) for cell in cells if not is_blank(cell))
+    return Counter(_key(cell) for cell in cells if not is_blank(cell))
+
+
+def _key(cell: Any) -> str:
+    return label_key(cell[-100:] if isinstance(cell, str) else cell)
 
 
 def _could_name(cell: Any) -> bool:
@@ -109,9 +125,9 @@ def _stands_out(row: Sequence[Any], body: Sequence[Sequence[Any]]) -> bool:
         return True  # pandas writes positions for the names that a frame lacks.
     evidence = False
     nameable = all(_could_name(cell) for _, cell in cells)
-    for position, cell in cells:
+    for position, cell in cells[:_JUDGED_COLUMNS]:
         values = _column(body, position)
-        if label_key(cell) in values:
+        if _key(cell) in values:
             return False
         total = values.total()
         if total >= 2 and all(is_number(v) or is_image_name(v) for v in values):
@@ -119,6 +135,8 @@ def _stands_out(row: Sequence[Any], body: Sequence[Sequence[Any]]) -> bool:
         # Good-Turing: the share of values seen once is the chance that a data row's is new.
         once = sum(count == 1 for count in values.values())
         evidence |= nameable and total >= 4 and once <= 0.1 * total
+        sentences = sum(count for value, count in values.items() if value.count(" ") >= 2)
+        evidence |= nameable and total >= 3 and sentences >= 0.95 * total and " " not in cell
     return evidence
 
 

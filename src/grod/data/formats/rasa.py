@@ -62,6 +62,8 @@ def _check_expansion(text: str) -> None:
             anchored[event.anchor] = (len(event.value) + 1, 0)
             size += len(event.value) + 1
         elif isinstance(event, yaml.AliasEvent):
+            if event.anchor in (anchor for anchor, _, _ in opened):
+                raise ValueError("an alias refers to its own parent")
             added, depth = anchored.get(event.anchor, (0, 0))
             size, aliases = size + added, aliases + 1
         if opened:

@@ -14,6 +14,8 @@ from grod.data.limits import MAX_CLASSES, MAX_LINE_CHARS
 _QUOTED = re.compile(r'(?:[^"]++|"")*+')
 _ESCAPED = re.compile(r'"((?:[^"\\]++|\\.)*+)"')
 _MAX_CELL_LINES = 100_000
+_MAX_INNER_QUOTES = 100
+_JUDGED_LINES = 50
 
 
 @dataclass
@@ -27,7 +29,10 @@ class Splitter:
     text_position: int | None = None
     key_position: int | None = None  # a column of labels or numbers
     keys: set[str] = field(default_factory=set)
+    numbered: bool = False  # the keys are ids, so any number is familiar
+    # How many repairs were made, for the notices.
     rejoined: int = 0
+    separated: int = 0
 
     def rows(self, lines: Iterable[str]) -> Iterator[list[str]]:
         """A blank line is a row of no cells."""
@@ -73,24 +78,21 @@ class Splitter:
         return None if line[quote + 1 : end].strip() else end
 
     def _close_on_line(self, line: str, opening: int) -> tuple[str, int] | None:
+        """A quoted cell within one line: its text, and where it ends."""
         quote = _next_lone_quote(line, opening + 1)
-        end = self._ends_cell(line, quote) if quote < len(line) else None
-        escaped = _ESCAPED.match(line, opening) if line[quote - 1] == "\\" or not end else None
-        if escaped and '\\"' in escaped[1] and (last := self._ends_cell(line, escaped.end() - 1)):
-            # `"C:\","next"` is properly closed, and must not be read as an escape.
-            if end is None or line.count('"', opening, last) - escaped[1].count('\\"') == 2:
-                if end is None or line.count('"', end) % 2:
-                    return re.sub(r'\\(["\\])', r"\1", escaped[1]), last
-        if end is not None:
+        if quote < len(line) and (end := self._ends_cell(line, quote)):
             return line[opening + 1 : quote].replace('""', '"'), end
-        # `"he said "hi", twice"`: quoted by a program that did not double the marks inside.
-        inner = 1
-        if quote < len(line) and line[quote - 1] in " (" + "0123456789":
-            inner = int(line[quote - 1] in " (")
-            while (quote := line.find('"', quote + 1)) > 0:
+        # Some programs escape a quote mark with a backslash.
+        escaped = _ESCAPED.match(line, opening)
+        if escaped and '\\"' in escaped[1] and (end := self._ends_cell(line, escaped.end() - 1)):
+            return re.sub(r'\\(["\\])', r"\1", escaped[1]), end
+        # Others leave the marks inside as they are: `"he said "hi", twice"`.
+        if quote < len(line) and line[quote - 1] in " (":
+            for inner in range(1, _MAX_INNER_QUOTES):
+                if (quote := line.find('"', quote + 1)) < 0:
+                    break
                 if inner % 2 == 0 and (end := self._ends_cell(line, quote)):
                     return line[opening + 1 : quote], end
-                inner += 1
         return None
 
     def _close_below(
@@ -108,7 +110,10 @@ class Splitter:
             size += len(last)
             if (quote := _next_lone_quote(last, 0)) < len(last):
                 end = self._ends_cell(last, quote)
-                if end is None or self._are_rows([line, *taken]):
+                if end is None:
+                    break
+                if self._are_rows([line, *taken]):
+                    self.separated += 1
                     break
                 text = "\n".join([line[opening + 1 :], *taken[:-1], last[:quote]])
                 return text.replace('""', '"'), last, end
@@ -116,20 +121,26 @@ class Splitter:
         return None
 
     def _key(self, cells: list[str]) -> str | None:
-        if self.key_position is None or len(cells) != self.width:
+        """The row's label or id, allowing for unquoted separators in its text."""
+        if self.key_position is None or self.text_position is None or len(cells) < self.width:
             return None
-        return as_key(cells[self.key_position])
+        surplus = len(cells) - self.width if self.key_position > self.text_position else 0
+        cell = cells[self.key_position + surplus]
+        if cell.startswith(" ") and not self.padded:
+            return None  # A word after a comma in a sentence.
+        key = as_key(cell)
+        return "0" if self.numbered and key.isdecimal() else key
 
     def _are_rows(self, lines: list[str]) -> bool:
         """Whether lines between two quote marks are rows of their own, and the marks strays."""
-        rows = [self._plain(line) for line in lines if line.strip()]
-        keys = [self._key(cells) for cells in rows]
-        if self.width < 2 or len(rows[0]) != self.width or len(rows[-1]) != self.width:
-            return False
-        familiar = sum(
-            key is not None and (key in self.keys or keys.count(key) > 1) for key in keys[:50]
-        )
-        return familiar >= max(2, 0.6 * len(keys[:50]))
+        if any('""' in line for line in lines):
+            return False  # Only a program that quotes properly doubles its marks.
+        keys = [self._key(self._plain(line)) for line in lines if line.strip()]
+        # Read as one row, they would have this key, which may be the first of its class.
+        own = keys[-1] if (self.key_position or 0) > (self.text_position or 0) else keys[0]
+        judged = keys[:_JUDGED_LINES]
+        familiar = sum(bool(key) and (key in self.keys or key == own) for key in judged)
+        return bool(keys[0] and keys[-1]) and familiar >= max(2, 0.6 * len(judged))
 
     def _rejoin(self, cells: list[str]) -> list[str]:
         """Put unquoted separators back into the text, if the other cells then make sense."""
@@ -148,9 +159,7 @@ class Splitter:
 
 
 def as_key(cell: str) -> str:
-    """A label without its case. All whole numbers are alike, so that ids count as familiar."""
-    key = cell.strip()[:100].casefold()
-    return "0" if key.isdecimal() else key
+    return cell.strip()[:100].casefold()
 
 
 def _next_lone_quote(line: str, start: int) -> int:
