@@ -13,6 +13,7 @@ from grod import __version__
 from grod.cli.calibrate import calibrate
 from grod.cli.common import is_first_process
 from grod.cli.evaluate import evaluate
+from grod.cli.export import export
 from grod.cli.inspect import inspect
 from grod.cli.predict import predict
 from grod.cli.serve import serve
@@ -21,7 +22,7 @@ from grod.errors import GrodError, InputError
 from grod.progress import notices
 from grod.terminal import printable
 
-COMMANDS = (train, predict, evaluate, inspect, calibrate, serve)
+COMMANDS = (train, predict, evaluate, inspect, calibrate, export, serve)
 
 # Plain help, because importing Rich would double the time of `grod --help`.
 app = typer.Typer(

@@ -1,0 +1,63 @@
+"""ONNX Runtime sessions, arranged to keep every core busy. Imports no torch."""
+
+from __future__ import annotations
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from grod.errors import InputError
+
+# The key under which a tensor names the file that holds its data.
+EXTERNAL_DATA_KEY = b"location"
+ONLY_FATAL_MESSAGES = 4
+
+
+class Engine:
+    """One batch is shared out among the cores; several batches get a core each, which is faster."""
+
+    def __init__(self, graph: bytes) -> None:
+        if EXTERNAL_DATA_KEY in graph:
+            raise InputError("The ONNX graph refers to data in other files, which is never read.")
+        self.graph = graph
+        self._threads = _usable_threads()
+        self._shared = self._session(self._threads)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Sessions cannot be copied, so a copy of the model starts its own."""
+        return Engine, (self.graph,)
+
+    def run(self, names: list[str], batches: list[dict[str, np.ndarray]]) -> list[list[np.ndarray]]:
+        """For each batch, the outputs of these names."""
+        if not 1 < self._threads <= len(batches):
+            return [self._shared.run(names, batch) for batch in batches]
+        session = self._one_thread
+        with ThreadPoolExecutor(self._threads) as pool:
+            return list(pool.map(lambda batch: session.run(names, batch), batches))
+
+    @cached_property
+    def _one_thread(self) -> Any:
+        return self._session(1)
+
+    def _session(self, threads: int) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = ONLY_FATAL_MESSAGES
+        try:
+            return onnxruntime.InferenceSession(self.graph, options, ["CPUExecutionProvider"])
+        except Exception as error:  # Its errors share no narrower base.
+            reason = str(error).strip().partition("\n")[0]
+            raise InputError(f"ONNX Runtime cannot load the graph: {reason}") from error
+
+
+def _usable_threads() -> int:
+    """ONNX Runtime itself heeds neither OMP_NUM_THREADS nor the cores that a process is given."""
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    if asked.isdecimal() and int(asked):
+        return int(asked)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

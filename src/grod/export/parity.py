@@ -1,0 +1,113 @@
+"""Show that an export answers as its model does, at other sizes than it was traced with."""
+
+from __future__ import annotations
+
+import logging
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from grod.data import ImageRef
+from grod.encoders.text import TextEncoder
+from grod.errors import GrodError
+from grod.export.runtime import Export
+from grod.model import Model
+from grod.predictor import Outputs
+
+log = logging.getLogger(__name__)
+
+OUTPUTS = ["probabilities", "ood_score", "features", "best_class", "p_value", "unknown"]
+# As a share of the largest value. Single-precision rounding is about a hundred times smaller.
+TOLERANCE = 1e-3
+# In int8, a rounding difference can move a value to the next of its 255 levels.
+INT8_TOLERANCE = 5e-2
+PROBE_TOKENS = (1, 2, 3, 7, 7, 7, 12, 20, 33)
+LONGEST_PROBE = 1024
+PROBE_SIDES = ((8, 8), (32, 32), (50, 90), (300, 200), (224, 224))
+
+
+def probes(model: Model) -> list[Any]:
+    """Made-up inputs of many sizes, so that the check needs no data."""
+    rng, encoder = np.random.default_rng(0), model.encoder
+    if not isinstance(encoder, TextEncoder):
+        blots = (
+            Image.fromarray(rng.integers(256, size=(6, 6, 3), dtype=np.uint8)) for _ in PROBE_SIDES
+        )
+        return [
+            ImageRef(blot.resize(sides)) for blot, sides in zip(blots, PROBE_SIDES, strict=True)
+        ]
+    tokenizer = encoder.processor
+    ordinary = np.setdiff1d(np.arange(tokenizer.vocab_size), tokenizer.all_special_ids)
+    counts = (*PROBE_TOKENS, min(encoder.max_length, LONGEST_PROBE) + 8)
+    texts = [tokenizer.decode(rng.choice(ordinary, count).tolist()) for count in counts]
+    return [*texts, "Où est  MY\tcolis, nº 42? 你好 🙂"]
+
+
+def check_parity(export: Export, model: Model, inputs: list[Any]) -> None:
+    """Compare with PyTorch: as grod runs the export, then alone and in padded batches."""
+    batched = _in_batches(export, inputs)
+    expected, found = model.run(inputs), export.run(inputs)
+    if found.truncated != expected.truncated:
+        raise _mismatch("truncation", "differs from the model's")
+    worst = max(_compare(each, expected, TOLERANCE) for each in [found, *batched])
+    log.info(f"Parity with PyTorch holds: the largest relative difference is {worst:.0e}.")
+
+
+def check_batching(export: Export, inputs: list[Any]) -> None:
+    """An int8 export's answer for an input must not depend on the rest of its batch."""
+    expected = export.run(inputs)
+    for found in _in_batches(export, inputs):
+        _compare(found, expected, INT8_TOLERANCE, ("features",))
+
+
+def _in_batches(export: Export, inputs: list[Any]) -> list[Outputs]:
+    """The graph's outputs at three batch sizes, after checking the decisions among them."""
+    rows = [export.feeder.feeds([item])[0][0].arrays for item in inputs]
+    results = []
+    for size in (1, 3, len(rows)):
+        batches = [_padded(rows[start : start + size]) for start in range(0, len(rows), size)]
+        try:
+            parts = [export.engine.run(OUTPUTS, [batch])[0] for batch in batches]
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            raise _mismatch("graph", f"fails on a batch of {size}: {error}") from error
+        probabilities, scores, features, *decisions = map(np.concatenate, zip(*parts, strict=True))
+        rule = export.calibration
+        wanted = (probabilities.argmax(axis=1), rule.p_values(scores), rule.rejects(scores))
+        for name, made, right in zip(OUTPUTS[3:], decisions, wanted, strict=True):
+            if not np.array_equal(made, right):
+                raise _mismatch(name, "does not follow from its scores")
+        results.append(Outputs(probabilities, scores, features))
+    return results
+
+
+def _padded(rows: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    batch = {}
+    for name, first in rows[0].items():
+        longest = max(row[name].shape[1] for row in rows)
+        batch[name] = np.zeros((len(rows), longest, *first.shape[2:]), first.dtype)
+        for i, row in enumerate(rows):
+            batch[name][i, : row[name].shape[1]] = row[name][0]
+    return batch
+
+
+def _compare(
+    found: Outputs,
+    expected: Outputs,
+    tolerance: float,
+    names: tuple[str, ...] = ("features", "probabilities", "ood_scores"),
+) -> float:
+    worst = 0.0
+    for name in names:
+        ours, theirs = getattr(found, name), getattr(expected, name)
+        gap = np.abs(ours - theirs).max() / max(np.abs(theirs).max(), 1)
+        if not gap <= tolerance:
+            raise _mismatch(name, f"are off by {gap:.1e}")
+        worst = max(worst, float(gap))
+    return worst
+
+
+def _mismatch(what: str, fault: str) -> GrodError:
+    return GrodError(
+        f"The parity check failed, so nothing was written: the export's {what} {fault}."
+    )

@@ -1,0 +1,144 @@
+"""Every architecture, head and score gives the same answers on ONNX Runtime."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+import torch
+from onnx import numpy_helper
+
+import grod
+from grod import scores
+from grod.calibration import Calibration
+from grod.data import ImageRef
+from grod.export import conversion
+from grod.export.conversion import convert
+from grod.export.decision import with_calibration
+from grod.export.engine import Engine
+from grod.export.tracing import trace_encoder
+from grod.methods.godin_head import GodinHead
+from grod.saved import open_predictor
+from tests import tiny
+
+TEXTS = [*tiny.texts(4, seed=5)[0], *tiny.off_topic(4), "card", "late parcel " * 60]
+IMAGES = [ImageRef(each) for each in [*tiny.images(2, seed=5)[0], *tiny.odd_images(3)]]
+SINGLE_PASS = [name for name in scores.SCORES if name not in ("odin", "godin")]
+
+
+def assert_same_answers(export, model, inputs):
+    found, expected = export.run(inputs), model.run(inputs)
+    assert found.truncated == expected.truncated
+    for name in ("features", "probabilities", "ood_scores"):
+        np.testing.assert_allclose(getattr(found, name), getattr(expected, name), 1e-3, 1e-4)
+
+
+def relative_error(found, expected):
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "keep_head"),
+    [(kind, False) for kind in ("roberta", "gpt2", "distilbert", "t5", "dinov2", "swin")]
+    + [(kind, True) for kind in ("bert", "roberta", "gpt2", "vit")],
+)
+def test_architectures(backbone, kind, keep_head, monkeypatch):
+    is_image = kind in ("vit", "dinov2", "swin")
+    data, inputs = (tiny.images(8), IMAGES) if is_image else (tiny.texts(8), TEXTS)
+    source = backbone(kind, ("a", "b", "c") if keep_head else None)
+    options = {"keep_head": True} if keep_head else {"epochs": 1, "method": "ce"}
+    model = grod.Classifier(source, score="energy", verbose=False, **options).fit(*data)._fitted()
+    trace_once(monkeypatch, model)
+    assert_same_answers(convert(model), model, inputs)
+
+    quantised = convert(model, int8=True)
+    assert 1e-4 < relative_error(quantised.run(inputs).features, model.run(inputs).features) < 0.1
+    assert b"MatMulIntegerToFloat" in quantised.engine.graph
+
+
+def trace_once(monkeypatch, model):
+    traced = trace_encoder(model).SerializeToString()
+    monkeypatch.setattr(conversion, "trace_encoder", lambda _: onnx.load_from_string(traced))
+
+
+def test_every_single_pass_score_and_both_heads(text_model, monkeypatch):
+    model = open_predictor(text_model, "cpu")
+    trace_once(monkeypatch, model)
+    texts, labels = tiny.texts()
+    known = model.run(texts).features
+
+    def fitted(name, **head):
+        return scores.create(name).fit(known, labels, **head)
+
+    for name in SINGLE_PASS:
+        score = fitted(name, weight=model.head.weight, bias=model.head.bias, unknown_output=True)
+        variant = replace(model, score=score)
+        assert_same_answers(convert(variant), variant, TEXTS)
+    torch.manual_seed(0)
+    head = GodinHead(known.shape[1], 3).requires_grad_(False).eval()
+    variant = replace(model, head=head, score=fitted("energy"))
+    assert_same_answers(convert(variant), variant, TEXTS)
+
+
+@pytest.mark.parametrize("pooling", ["cls", "mean", "last"])
+def test_fused_attention_with_each_pooling(text_model, pooling):
+    model = open_predictor(text_model, "cpu")
+    model.encoder.pooling = pooling
+    export = convert(model)
+    assert b"MultiHeadAttention" in export.engine.graph
+    assert_same_answers(export, model, TEXTS)
+
+
+def test_the_graph_decides_as_the_calibration_does(exports):
+    export = open_predictor(exports / "text")
+    feeds = [feed.arrays for feed in export.feeder.feeds(TEXTS)[0]]
+    own = export.run(TEXTS).ood_scores
+    # Its own scores make ties with the threshold and the reference scores.
+    for reference, rate in [
+        (own, 0.3),
+        (np.repeat(own, 2), 0.5),
+        (own[:2], 0.05),
+        (own, 0),
+        ([], 0.05),
+    ]:
+        rule = Calibration(reference, rate)
+        engine = Engine(with_calibration(export.engine.graph, rule))
+        for found, p_values, unknown in engine.run(["ood_score", "p_value", "unknown"], feeds):
+            literal = [(1 + sum(s >= x for s in reference)) / (len(reference) + 1) for x in found]
+            assert p_values.tolist() == literal
+            assert unknown.tolist() == rule.rejects(found).tolist()
+
+
+def test_a_broken_row_is_unknown_in_the_graph(exports):
+    model = onnx.load(exports / "text" / "model.onnx")
+    table = next(t for t in model.graph.initializer if "word_embeddings" in t.name)
+    values = numpy_helper.to_array(table).copy()
+    values[9] = np.nan
+    table.CopyFrom(numpy_helper.from_array(values, table.name))
+    ids = np.array([[0, 9, 2], [0, 8, 2]])
+    feed = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+    [(p_values, unknown)] = Engine(model.SerializeToString()).run(["p_value", "unknown"], [feed])
+    assert unknown[0] and p_values[0] == 0 and p_values[1] > 0
+
+
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_int8_scores_an_input_the_same_alone_as_in_a_batch(exports, monkeypatch, threads):
+    monkeypatch.setenv("OMP_NUM_THREADS", threads)
+    export = open_predictor(exports / "int8")
+    texts = [*tiny.texts(40, seed=6)[0], *TEXTS]
+    alone = [export.run([text]).ood_scores[0] for text in texts]
+    np.testing.assert_allclose(export.run(texts).ood_scores, alone, atol=1e-5)
+
+
+def test_int8_products_do_not_saturate():
+    from grod.export.quantise import quantise
+
+    model = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["" : 20]> g (float[N, 64] x) => (float[N, 16] y)'
+        "{ y = MatMul(x, w) }"
+    )
+    model.graph.initializer.append(numpy_helper.from_array(np.ones((64, 16), np.float32), "w"))
+    quantise(model)
+    x = np.outer([1e-3, 1, -1, 1e3, 0], np.ones(64)).astype(np.float32)
+    [[y]] = Engine(model.SerializeToString()).run(["y"], [{"x": x}])
+    np.testing.assert_allclose(y, x @ np.ones((64, 16)), rtol=1e-5)
