@@ -52,7 +52,7 @@ def _path(record: Record) -> str | None:
     if isinstance(record.input, ImageRef):
         return record.input.name
     path = record.columns.get("path")
-    return path if isinstance(path, str) else None
+    return path if isinstance(path, str) and record.columns.keys() <= {"path", "text"} else None
 
 
 def _jsonl(pairs: Pairs) -> Iterator[str]:

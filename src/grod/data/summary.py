@@ -59,7 +59,7 @@ class Summary:
         where = f"column {quoted(self.label_column)} of " if self.label_column else ""
         if len(self.classes) == 1:
             return (
-                f"There is only one class, {quoted(*self.classes)}, in {where}{self.source}. "
+                f"There is only one class, {quoted(next(iter(self.classes)))}, in {where}{self.source}. "
                 f"Training needs at least two classes.{advice}"
             )
         if len(self.classes) > MAX_CLASSES:

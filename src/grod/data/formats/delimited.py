@@ -150,6 +150,8 @@ def _rows(splitter: Splitter, lines: Iterator[str], source: str) -> Iterator[lis
         yield from ([] for _ in range(blanks))
         blanks = 0
         yield cells
+    if splitter.spanned:
+        log.info(f"{source}: read {counted(splitter.spanned, 'quoted cell')} of several lines.")
     if splitter.separated:
         log.warning(
             f"{source}: in {counted(splitter.separated, 'place')}, quote marks on different rows "

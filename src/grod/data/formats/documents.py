@@ -173,7 +173,7 @@ def _records_table(
         raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")
 
     def row(number: int, record: Any) -> Row:
-        cells = dict.fromkeys(columns)
+        cells: dict[str, Any] = dict.fromkeys(columns)
         if isinstance(record, dict):
             return Row(number, cells | _flatten(record))
         if isinstance(record, ValueError):

@@ -52,7 +52,7 @@ def as_items(values: Any, what: str) -> Iterable[Any]:
         return values.to_pylist()
     if class_names := getattr(getattr(values, "features", None), "names", None):
         return [class_name(index, class_names) for index in values]
-    shape = getattr(values, "shape", ())
+    shape: tuple[int, ...] = getattr(values, "shape", ())
     if len(shape) == 2 and shape[1] == 1:
         return [row[0] for row in values]
     if len(shape) == 3 and shape[2] in (3, 4):

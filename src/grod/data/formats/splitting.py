@@ -30,7 +30,8 @@ class Splitter:
     key_position: int | None = None  # a column of labels or numbers
     keys: set[str] = field(default_factory=set)
     numbered: bool = False  # the keys are ids, so any number is familiar
-    # How many repairs were made, for the notices.
+    # Counts for the notices.
+    spanned: int = 0
     rejoined: int = 0
     separated: int = 0
 
@@ -60,8 +61,8 @@ class Splitter:
             cell = line[start:end]
             if cell.lstrip(" ").startswith('"'):
                 opening = line.index('"', start)
-                if closed := self._close_on_line(line, opening):
-                    cell, end = closed
+                if (quote := _next_lone_quote(line, opening + 1)) < len(line):
+                    cell, end = self._close_on_line(line, opening, quote) or (cell, end)
                 elif spanned := self._close_below(line, opening, ahead, source):
                     cell, line, end = spanned
             cells.append(cell)
@@ -77,17 +78,16 @@ class Splitter:
         end = self._next_separator(line, quote + 1)
         return None if line[quote + 1 : end].strip() else end
 
-    def _close_on_line(self, line: str, opening: int) -> tuple[str, int] | None:
-        """A quoted cell within one line: its text, and where it ends."""
-        quote = _next_lone_quote(line, opening + 1)
-        if quote < len(line) and (end := self._ends_cell(line, quote)):
+    def _close_on_line(self, line: str, opening: int, quote: int) -> tuple[str, int] | None:
+        """A quoted cell's text and end, given the next lone quote mark on its line."""
+        if end := self._ends_cell(line, quote):
             return line[opening + 1 : quote].replace('""', '"'), end
         # Some programs escape a quote mark with a backslash.
         escaped = _ESCAPED.match(line, opening)
         if escaped and '\\"' in escaped[1] and (end := self._ends_cell(line, escaped.end() - 1)):
             return re.sub(r'\\(["\\])', r"\1", escaped[1]), end
         # Others leave the marks inside as they are: `"he said "hi", twice"`.
-        if quote < len(line) and line[quote - 1] in " (":
+        if line[quote - 1] in " (":
             for inner in range(1, _MAX_INNER_QUOTES):
                 if (quote := line.find('"', quote + 1)) < 0:
                     break
@@ -99,8 +99,6 @@ class Splitter:
         self, line: str, opening: int, ahead: deque[str], source: Iterator[str]
     ) -> tuple[str, str, int] | None:
         """A cell with line breaks: its text, the line that it closes on, and where."""
-        if _next_lone_quote(line, opening + 1) < len(line):
-            return None
         taken: list[str] = []
         size = 0
         while size <= MAX_LINE_CHARS and len(taken) < _MAX_CELL_LINES:
@@ -115,6 +113,7 @@ class Splitter:
                 if self._are_rows([line, *taken]):
                     self.separated += 1
                     break
+                self.spanned += 1
                 text = "\n".join([line[opening + 1 :], *taken[:-1], last[:quote]])
                 return text.replace('""', '"'), last, end
         ahead.extendleft(reversed(taken))
