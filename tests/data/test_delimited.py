@@ -234,6 +234,13 @@ def test_a_first_line_of_plain_text_is_an_input(write, first):
     assert [r.input for r in stream_records(write("\n".join(lines), "t.txt"), "text")] == lines
 
 
+@pytest.mark.parametrize("header", ["customer,note", "Kunde,Anliegen"])
+def test_a_header_over_columns_that_never_repeat(write, header):
+    texts = ["my card is lost", "where is my parcel", "I cannot sign in"]
+    path = write(header + "\n" + unquoted(zip(["Al", "Bo", "Cy"], texts, strict=True)))
+    assert [record.input for record in stream_records(path, "text")] == texts
+
+
 def test_a_single_named_column_keeps_its_commas(write):
     path = write('message\nhello, world\n"two\nlines"\n\nlast, one\n')
     inputs = [record.input for record in stream_records(path, "text")]

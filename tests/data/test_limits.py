@@ -42,7 +42,7 @@ def test_an_endless_line_is_refused(write):
 @pytest.mark.parametrize("depth", [100, 100_000])
 @pytest.mark.parametrize("name", ["d.json", "d.yml"])
 def test_deep_nesting(write, name, depth):
-    with pytest.raises(InputError, match="nested deeper than the limit|maximum nesting depth"):
+    with pytest.raises(InputError, match=r"nested deeper than the limit|maximum nesting depth"):
         read_examples(write("[" * depth + "]" * depth, name))
 
 

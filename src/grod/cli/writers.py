@@ -182,7 +182,7 @@ def open_output(path: Path | None, protected: Sequence[Path]) -> Iterator[TextIO
         return
     name = printable(str(path))
     target = Path(os.path.realpath(path))
-    _check_unprotected(path, protected)
+    check_unprotected(path, protected)
     if os.path.isdir(target):
         raise InputError(f"The output {name} is a folder. Give -o a file name.")
     if os.path.exists(path) and not os.path.isfile(path):  # A pipe or a device.
@@ -215,7 +215,8 @@ def _create(path: Path, mode: Literal["w", "x"], name: str) -> TextIO:
         raise InputError(f"Cannot write {name}: {error.strerror}.") from error
 
 
-def _check_unprotected(path: Path, protected: Sequence[Path]) -> None:
+def check_unprotected(path: Path, protected: Sequence[Path], flag: str = "-o") -> None:
+    """Refuse an output that is one of `protected`, or lies inside one."""
     # A link counts both where it lies and where it leads.
     lies, leads = Path(os.path.realpath(path.parent), path.name), Path(os.path.realpath(path))
     places = {leads, *leads.parents, *(lies.parents if path.name != ".." else ())}
@@ -225,7 +226,7 @@ def _check_unprotected(path: Path, protected: Sequence[Path]) -> None:
             if any(_same(place, owned) for place in places):
                 raise InputError(
                     f"The output {printable(str(path))} would overwrite or change "
-                    f"{printable(str(kept))}, which this command reads. Give -o another path."
+                    f"{printable(str(kept))}, which this command reads. Give {flag} another path."
                 )
 
 

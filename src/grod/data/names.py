@@ -27,7 +27,12 @@ LABEL_NAMES = _groups(
     "id idx index no nr row uuid guid key unnamed date time timestamp created updated url link "
     "split fold"
 )
-_ALL_NAMES = frozenset().union(*TEXT_NAMES, *IMAGE_NAMES, *LABEL_NAMES, _FILLER_NAMES) - {"no", "y"}
+# These mark a header, without saying which column is which.
+_OTHER_NAMES = _groups("note notes name email customer user author rating score answer response")
+_ALL_NAMES = _FILLER_NAMES.union(*TEXT_NAMES, *IMAGE_NAMES, *LABEL_NAMES, *_OTHER_NAMES) - {
+    "no",
+    "y",
+}
 
 
 def words(name: str) -> list[str]:

@@ -58,8 +58,9 @@ class Summary:
         advice = " If that is the wrong column, use --label-column." if self.label_column else ""
         where = f"column {quoted(self.label_column)} of " if self.label_column else ""
         if len(self.classes) == 1:
+            (only,) = self.classes
             return (
-                f"There is only one class, {quoted(next(iter(self.classes)))}, in {where}{self.source}. "
+                f"There is only one class, {quoted(only)}, in {where}{self.source}. "
                 f"Training needs at least two classes.{advice}"
             )
         if len(self.classes) > MAX_CLASSES:
