@@ -173,7 +173,7 @@ def _records_table(
         raise InputError(f"{source} has more than the limit of {MAX_COLUMNS:,} columns.")
 
     def row(number: int, record: Any) -> Row:
-        cells: dict[str, Any] = dict.fromkeys(columns)
+        cells = dict.fromkeys(columns)
         if isinstance(record, dict):
             return Row(number, cells | _flatten(record))
         if isinstance(record, ValueError):
@@ -187,7 +187,7 @@ def _records_table(
 
 def _flatten(record: dict[Any, Any], prefix: str = "") -> dict[str, Any]:
     """`{"data": {"text": …}}` has the column `data.text`."""
-    cells = {}
+    cells: dict[str, Any] = {}
     for key, value in record.items():
         if isinstance(value, dict) and value and not is_image_object(value):
             cells |= _flatten(value, f"{prefix}{key}.")

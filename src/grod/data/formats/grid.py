@@ -59,6 +59,7 @@ def find_header(rows: Sequence[Sequence[Any]], request: Request) -> int | None:
     """The header's index, if there is one. Rows above it are a title."""
     width = usual_width(rows)
     usual_fill = Counter(filter(None, map(_filled, rows))).most_common(1)
+    # A title can pass for a header too, so two familiar names further down beat any guess.
     guess, first = None, True
     for index in [i for i, row in enumerate(rows) if _filled(row)][:_MAX_TITLE_ROWS]:
         row, body = rows[index], rows[index + 1 :]
@@ -66,13 +67,14 @@ def find_header(rows: Sequence[Sequence[Any]], request: Request) -> int | None:
         if lone and usual_fill[0][0] > 1:
             continue
         known = count_names(row, body, request)
-        if known >= (1 if first or (lone and _after_gap(rows, index)) else 2):
+        if known > 1 or (known and lone and (first or _after_gap(rows, index))):
             return index
+        if known and first:
+            guess, first = index, False
         if len(row) < width:
             continue
         if any(_column(body, i)[_key(cell)] > 1 for i, cell in enumerate(row[:_JUDGED_COLUMNS])):
             break  # Its values come again below, so the data has begun.
-        # A title with a comma also stands out, so familiar names further down still win.
         if first and not lone and _stands_out(row, body):
             guess = index
         first = first and bool(body) and not _filled(body[0])  # A gap follows a title.
