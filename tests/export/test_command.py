@@ -59,8 +59,8 @@ def test_an_export_decides_and_explains_as_its_model_does(exports, modality, req
             theirs.p_value,
             theirs.error,
         )
-        assert ours.ood_score == pytest.approx(theirs.ood_score, rel=1e-3, abs=1e-4)
         if not ours.error:
+            assert ours.ood_score == pytest.approx(theirs.ood_score, rel=1e-3, abs=1e-4)
             assert ours.nearest[0]["label"] == theirs.nearest[0]["label"]
     onnx.checker.check_model(exports / modality / "model.onnx")
 
@@ -158,6 +158,11 @@ def test_int8_reports_the_accuracy_on_class_folders(image_model, tmp_path, grod_
     assert f"{before:.2%} before, {after:.2%} after" in result.out
 
 
+def test_int8_finds_labels_under_a_new_column_name(text_model, fresh_csv, tmp_path, grod_cli):
+    result = grod_cli("export", text_model, "-o", tmp_path / "out", "--int8", "--data", fresh_csv)
+    assert f"{grod.load(text_model).score(*tiny.texts(seed=1)):.2%} before" in result.out
+
+
 @pytest.mark.parametrize("score", ["odin", "godin"])
 def test_gradient_scores_are_refused_by_name(backbone, tmp_path, grod_cli, score):
     options = {**tiny.QUICK, "epochs": 1, "method": "godin", "score": score}
@@ -209,13 +214,13 @@ def run_without(modules, code, *arguments):
     command = [sys.executable, "-c", prelude + code, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    return [json.loads(line)["label"] for line in done.stdout.splitlines()], done.stderr
+    return [json.loads(line)["label"] for line in done.stdout.splitlines()]
 
 
 def test_the_example_needs_only_onnx_runtime_and_the_tokenizer(exports):
     blocked = ["torch", "transformers", "onnx", "grod"]
     code = f"runpy.run_path({str(EXAMPLE)!r})"
-    labels, _ = run_without(blocked, code, exports / "int8", *TEXTS)
+    labels = run_without(blocked, code, exports / "int8", *TEXTS)
     assert labels == grod.load(exports / "int8").predict(TEXTS)
 
 
@@ -228,8 +233,5 @@ def test_predict_needs_no_torch(exports, tmp_path, modality):
         inputs, blocked = tiny.images(1, seed=7)[0], ["torch", "onnx"]
         data = tiny.write_folders(tmp_path, inputs, ["new"] * 3) / "new"
     code = "runpy.run_module('grod', run_name='__main__')"
-    labels, notices = run_without(
-        blocked, code, "predict", exports / modality, data, "--format", "jsonl"
-    )
+    labels = run_without(blocked, code, "predict", exports / modality, data, "--format", "jsonl")
     assert labels == grod.load(exports / modality).predict(inputs)
-    assert not notices

@@ -16,6 +16,7 @@ from grod.export import conversion
 from grod.export.conversion import convert
 from grod.export.decision import with_calibration
 from grod.export.engine import Engine
+from grod.export.quantise import quantise
 from grod.export.tracing import trace_encoder
 from grod.methods.godin_head import GodinHead
 from grod.saved import open_predictor
@@ -131,14 +132,12 @@ def test_int8_scores_an_input_the_same_alone_as_in_a_batch(exports, monkeypatch,
 
 
 def test_int8_products_do_not_saturate():
-    from grod.export.quantise import quantise
-
     model = onnx.parser.parse_model(
         '<ir_version: 9, opset_import: ["" : 20]> g (float[N, 64] x) => (float[N, 16] y)'
         "{ y = MatMul(x, w) }"
     )
     model.graph.initializer.append(numpy_helper.from_array(np.ones((64, 16), np.float32), "w"))
-    quantise(model)
+    quantise(model, [])
     x = np.outer([1e-3, 1, -1, 1e3, 0], np.ones(64)).astype(np.float32)
     [[y]] = Engine(model.SerializeToString()).run(["y"], [{"x": x}])
     np.testing.assert_allclose(y, x @ np.ones((64, 16)), rtol=1e-5)

@@ -14,7 +14,8 @@ from grod.errors import InputError
 from grod.export.decision import add_decision
 from grod.export.engine import Engine
 from grod.export.feeds import Feeder, ImageFeeder, TextFeeder
-from grod.export.parity import check_batching, check_parity, probes
+from grod.export.parity import check_batching, check_parity
+from grod.export.probes import parity_probes, range_probes
 from grod.export.quantise import quantise
 from grod.export.runtime import Export
 from grod.export.tracing import trace_encoder, trace_scoring
@@ -41,7 +42,7 @@ def check_exportable(predictor: Predictor) -> Model:
 
 def convert(model: Model, int8: bool = False) -> Export:
     """An int8 export still has the model's threshold, and must be recalibrated."""
-    feeder, inputs = _feeder(model), probes(model)
+    feeder, inputs = _feeder(model), parity_probes(model.encoder)
     log.info("Converting to ONNX.")
     encoder, scoring = trace_encoder(model), trace_scoring(model)
     export = Export(
@@ -53,7 +54,8 @@ def convert(model: Model, int8: bool = False) -> Export:
     )
     check_parity(export, model, inputs)
     if int8:
-        quantise(encoder)
+        texts = range_probes(model.encoder)
+        quantise(encoder, [feed.arrays for feed in feeder.feeds(texts)[0]] if texts else [])
         export = replace(export, engine=Engine(_joined(encoder, scoring, model)), int8=True)
         check_batching(export, inputs)
     return export

@@ -14,6 +14,8 @@ from grod.errors import InputError
 # The key under which a tensor names the file that holds its data.
 EXTERNAL_DATA_KEY = b"location"
 ONLY_FATAL_MESSAGES = 4
+# A batch is too little work for more threads than this.
+MOST_THREADS_PER_BATCH = 8
 
 
 class Engine:
@@ -24,7 +26,8 @@ class Engine:
             raise InputError("The ONNX graph refers to data in other files, which is never read.")
         self.graph = graph
         self._threads = _usable_threads()
-        self._shared = self._session(self._threads)
+        self._sharers = min(self._threads, MOST_THREADS_PER_BATCH)
+        self._shared = self._session(self._sharers)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Sessions cannot be copied, so a copy of the model starts its own."""
@@ -32,7 +35,7 @@ class Engine:
 
     def run(self, names: list[str], batches: list[dict[str, np.ndarray]]) -> list[list[np.ndarray]]:
         """For each batch, the outputs of these names."""
-        if not 1 < self._threads <= len(batches):
+        if not 1 < self._sharers <= len(batches):
             return [self._shared.run(names, batch) for batch in batches]
         session = self._one_thread
         with ThreadPoolExecutor(self._threads) as pool:

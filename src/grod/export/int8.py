@@ -76,10 +76,13 @@ def recalibrate_against(export: Predictor, model: Predictor, known: Examples) ->
 
 def _read(model: Predictor, source: str, text_column: str | None) -> Examples:
     examples = read_known(model, source, text_column)
-    # Class folders have labels but no column of them, so `read_known` leaves them out.
-    if not examples.columns and os.path.exists(source):
+    # That misses class folders, and a column of labels whose name the model does not know.
+    may_have_labels = len(examples.columns) != 1 and not any(examples.labels)
+    if may_have_labels and (os.path.isfile(source) or os.path.isdir(source)):
         with suppress(InputError):
-            labelled = read_examples(source, modality=model.modality)
+            labelled = read_examples(
+                source, text_column=examples.text_column, modality=model.modality
+            )
             names_classes = max(match_labels(labelled.labels, model.labels)) >= 0
             if names_classes and len(labelled) == len(examples):
                 return labelled

@@ -6,10 +6,7 @@ import logging
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from grod.data import ImageRef
-from grod.encoders.text import TextEncoder
 from grod.errors import GrodError
 from grod.export.runtime import Export
 from grod.model import Model
@@ -22,26 +19,6 @@ OUTPUTS = ["probabilities", "ood_score", "features", "best_class", "p_value", "u
 TOLERANCE = 1e-3
 # In int8, a rounding difference can move a value to the next of its 255 levels.
 INT8_TOLERANCE = 5e-2
-PROBE_TOKENS = (1, 2, 3, 7, 7, 7, 12, 20, 33)
-LONGEST_PROBE = 1024
-PROBE_SIDES = ((8, 8), (32, 32), (50, 90), (300, 200), (224, 224))
-
-
-def probes(model: Model) -> list[Any]:
-    """Made-up inputs of many sizes, so that the check needs no data."""
-    rng, encoder = np.random.default_rng(0), model.encoder
-    if not isinstance(encoder, TextEncoder):
-        blots = (
-            Image.fromarray(rng.integers(256, size=(6, 6, 3), dtype=np.uint8)) for _ in PROBE_SIDES
-        )
-        return [
-            ImageRef(blot.resize(sides)) for blot, sides in zip(blots, PROBE_SIDES, strict=True)
-        ]
-    tokenizer = encoder.processor
-    ordinary = np.setdiff1d(np.arange(tokenizer.vocab_size), tokenizer.all_special_ids)
-    counts = (*PROBE_TOKENS, min(encoder.max_length, LONGEST_PROBE) + 8)
-    texts = [tokenizer.decode(rng.choice(ordinary, count).tolist()) for count in counts]
-    return [*texts, "Où est  MY\tcolis, nº 42? 你好 🙂"]
 
 
 def check_parity(export: Export, model: Model, inputs: list[Any]) -> None:

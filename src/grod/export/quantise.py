@@ -1,16 +1,19 @@
 """Rewrite an encoder's graph to multiply in 8-bit integers.
 
 ONNX Runtime's own dynamic quantisation takes one scale for a whole batch, so a row's score would
-depend on its neighbours. Here every token has its own scale.
+depend on its neighbours. Here a scale is either fixed or a single token's own.
 """
 
 from __future__ import annotations
+
+from collections import defaultdict
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from grod.export.nodes import RUNTIME_DOMAIN, Nodes
+from grod.export.smoothing import fixed_limits
 
 # Without VNNI, x86 adds two products in 16 bits: 2 · 255 · 64 is the most that cannot saturate.
 LARGEST_WEIGHT = 64
@@ -19,22 +22,29 @@ ZERO_POINT = 128
 SMALLEST_PEAK = 1e-12
 
 
-def quantise(model: onnx.ModelProto) -> None:
-    """Quantise, in place, every product with a weight matrix and the table of tokens."""
+def quantise(model: onnx.ModelProto, samples: list[dict[str, np.ndarray]]) -> None:
+    """Quantise, in place, every product with a weight matrix and the table of tokens.
+
+    The fixed scales are measured on `samples` of the graph's inputs. With none, no scale is fixed.
+    """
     graph = model.graph
     matrices = {
-        tensor.name: tensor
+        tensor.name: numpy_helper.to_array(tensor)
         for tensor in graph.initializer
         if len(tensor.dims) == 2 and tensor.data_type == TensorProto.FLOAT
     }
     tables = [n.input[0] for n in graph.node if _is_lookup(n) and n.input[0] in matrices]
-    token_table = max(tables, key=lambda name: matrices[name].dims[0], default=None)
-    rewriter = _Rewriter("int8")
+    token_table = max(tables, key=lambda name: len(matrices[name]), default=None)
+    weights = defaultdict(list)
     for node in graph.node:
-        if (_is_plain_gemm(node) or node.op_type == "MatMul") and node.input[1] in matrices:
-            rewriter.product(node, numpy_helper.to_array(matrices[node.input[1]]))
+        if (weight := _weight(node, matrices)) is not None:
+            weights[node.input[0]].append(weight)
+    rewriter = _Rewriter(fixed_limits(model, weights, samples))
+    for node in graph.node:
+        if (weight := _weight(node, matrices)) is not None:
+            rewriter.product(node, weight)
         elif _is_lookup(node) and node.input[0] == token_table:
-            rewriter.lookup(node, numpy_helper.to_array(matrices[node.input[0]]))
+            rewriter.lookup(node, matrices[node.input[0]])
         else:
             rewriter.nodes.append(node)
     used = {name for node in rewriter.nodes for name in node.input}
@@ -48,27 +58,28 @@ def quantise(model: onnx.ModelProto) -> None:
 
 
 class _Rewriter(Nodes):
-    def __init__(self, prefix: str) -> None:
-        super().__init__(prefix)
+    def __init__(self, limits: dict[str, np.ndarray]) -> None:
+        super().__init__("int8")
+        self._limits = limits
         self._step = self.constant(np.float32(1 / LARGEST_BYTE))
         self._zero = self.constant(np.uint8(ZERO_POINT))
         self._last_axis = self.constant(np.array([-1]))
-        self._smallest_peak = self.constant(np.float32(SMALLEST_PEAK))
         # The query, key and value products share one input.
-        self._quantised: dict[str, tuple[str, str]] = {}
+        self._quantised: dict[str, tuple[str, str | None]] = {}
 
     def product(self, node: onnx.NodeProto, weight: np.ndarray) -> None:
         source, _, *bias = node.input
-        if _attributes(node).get("transB"):
-            weight = weight.T
+        if source in self._limits:
+            weight = self._limits[source][:, None] * weight
         levels, scales = _to_levels(weight, LARGEST_WEIGHT, axis=0)
-        tokens, peaks = self._tokens_as_bytes(source)
+        tokens, peaks = self._as_bytes(source)
         operands = (tokens, self.constant(levels), self._step, self.constant(scales[0]), self._zero)
         result = self.add("MatMulIntegerToFloat", *operands, domain=RUNTIME_DOMAIN)
+        if peaks:
+            result = self.add("Mul", result, peaks)
         if bias:
-            self.add("Add", self.add("Mul", result, peaks), *bias, output=node.output[0])
-        else:
-            self.add("Mul", result, peaks, output=node.output[0])
+            self.add("Add", result, *bias)
+        self.nodes[-1].output[0] = node.output[0]
 
     def lookup(self, node: onnx.NodeProto, table: np.ndarray) -> None:
         levels, scales = (
@@ -78,12 +89,16 @@ class _Rewriter(Nodes):
         rows = self.add("Cast", levels, to=TensorProto.FLOAT)
         self.add("Mul", rows, scales, output=node.output[0])
 
-    def _tokens_as_bytes(self, source: str) -> tuple[str, str]:
-        """Each token divided by its own largest magnitude and rounded, and those magnitudes."""
+    def _as_bytes(self, source: str) -> tuple[str, str | None]:
+        """The activation as bytes and, unless its scale is fixed, each token's magnitude."""
         if source not in self._quantised:
-            peaks = self.add("ReduceMax", self.add("Abs", source), self._last_axis)
-            peaks = self.add("Max", peaks, self._smallest_peak)
-            unit = self.add("Div", source, peaks)
+            peaks = None
+            if source in self._limits:
+                unit = self.add("Mul", source, self.constant(1 / self._limits[source]))
+            else:
+                # A token of zeros gives arbitrary bytes, and its peak of 0 then cancels them.
+                peaks = self.add("ReduceMax", self.add("Abs", source), self._last_axis)
+                unit = self.add("Div", source, peaks)
             tokens = self.add("QuantizeLinear", unit, self._step, self._zero)
             self._quantised[source] = tokens, peaks
         return self._quantised[source]
@@ -103,8 +118,11 @@ def _is_lookup(node: onnx.NodeProto) -> bool:
     return node.op_type == "Gather" and not _attributes(node).get("axis")
 
 
-def _is_plain_gemm(node: onnx.NodeProto) -> bool:
-    plain = {"alpha": 1, "beta": 1, "transA": 0}
-    return node.op_type == "Gemm" and all(
-        _attributes(node).get(name, value) == value for name, value in plain.items()
-    )
+def _weight(node: onnx.NodeProto, matrices: dict[str, np.ndarray]) -> np.ndarray | None:
+    """The matrix (d, n) by which this node multiplies its first input, if it is such a product."""
+    if node.op_type not in ("MatMul", "Gemm") or node.input[1] not in matrices:
+        return None
+    options = _attributes(node)
+    if options.get("transA") or options.get("alpha", 1) != 1 or options.get("beta", 1) != 1:
+        return None
+    return matrices[node.input[1]].T if options.get("transB") else matrices[node.input[1]]
