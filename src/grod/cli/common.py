@@ -102,6 +102,16 @@ def read_training_data(
     return main, alike(validation, labelled), alike(outliers, False)
 
 
+def read_unknowns(sources: dict[str, str], like: Examples) -> dict[str, Examples]:
+    from grod.data import read_examples
+
+    columns = (like.text_column, None)
+    return {
+        name: read_examples(source, labelled=False, modality=like.modality, prefer=columns)
+        for name, source in sources.items()
+    }
+
+
 def named_data(pairs: list[str] | None) -> dict[str, str]:
     """Parse --ood. A bare path is named after its file."""
     named: dict[str, str] = {}

@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
+import logging
+import os
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from grod.cli import common
+from grod.errors import InputError
+from grod.report import require_report_extra
 from grod.terminal import printable, printable_json
+
+log = logging.getLogger(__name__)
 
 METRICS = {
     "auroc": "AUROC",
@@ -25,6 +33,9 @@ def evaluate(
     test: Annotated[str, typer.Argument(metavar="TEST", help="Labelled known inputs.")],
     ood: common.Ood = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON, with fractions.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a page with charts.")
+    ] = None,
     text_column: common.TextColumn = None,
     label_column: common.LabelColumn = None,
     device: common.Device = None,
@@ -36,25 +47,40 @@ def evaluate(
 
     sources = common.named_data(ood)
     common.refuse_shared_stdin(test, *sources.values())
-    predictor = open_predictor(model, device, in_team=True)
-    modality = predictor.modality
-    known = read_examples(
-        test,
-        text_column=text_column,
-        label_column=label_column,
-        modality=modality,
-        prefer=predictor.columns,
-    )
-    columns = (known.text_column, None)
-    unknown = {
-        name: read_examples(source, labelled=False, modality=modality, prefer=columns)
-        for name, source in sources.items()
-    }
-    result = evaluation.evaluate(predictor, known, unknown)
-    if not common.is_first_process():
-        return
+    with _report_file(report, [model, test, *sources.values()]) as draft:
+        predictor = open_predictor(model, device, in_team=True)
+        known = read_examples(
+            test,
+            text_column=text_column,
+            label_column=label_column,
+            modality=predictor.modality,
+            prefer=predictor.columns,
+        )
+        result = evaluation.evaluate(predictor, known, common.read_unknowns(sources, known))
+        if not common.is_first_process():
+            return
+        if draft is not None:
+            from grod.report.page import render_report
+
+            draft.write_text(render_report(result, model), encoding="utf-8")
+    if report is not None:
+        log.info(f"Saved the report to {report}.")
     summary = result.summary()
     print(printable_json(summary, 2) if json else "\n".join(map(printable, _lines(summary))))
+
+
+def _report_file(path: Path | None, inputs: list[str]) -> AbstractContextManager[Path | None]:
+    """Where to draft the report. Whatever would stop it is raised before the model runs."""
+    if path is None or not common.is_first_process():
+        return nullcontext()
+    from grod.cli.writers import check_unprotected
+    from grod.disk.atomic import replace_file
+
+    require_report_extra()
+    check_unprotected(path, [Path(os.path.expanduser(name)) for name in inputs], "--report")
+    if os.path.isfile(path) and path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report would replace {path}, which is not an .html file.")
+    return replace_file(path)
 
 
 def _lines(summary: dict[str, Any]) -> Iterator[str]:

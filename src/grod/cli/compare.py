@@ -1,0 +1,108 @@
+"""`grod compare`"""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from grod.cli import common
+from grod.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def compare(
+    train: Annotated[str, typer.Argument(metavar="TRAIN", help=common.DATA_HELP)],
+    test: Annotated[str, typer.Option("--test", metavar="TEST", help="Labelled known inputs.")],
+    output: Annotated[
+        Path,
+        typer.Option("-o", "--output", metavar="DIR", help="The folder for runs and results."),
+    ],
+    ood: common.Ood = None,
+    methods: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B",
+            help="Methods to set against ce and frozen, which always run, or all. "
+            "[default: grod, logitnorm, and oe if there are outliers]",
+        ),
+    ] = None,
+    scores: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B",
+            help="Scores to run on each, or all. [default: auto, and all but odin and godin]",
+        ),
+    ] = None,
+    seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each method.")] = 3,
+    val: common.Validation = None,
+    backbone: common.Backbone = None,
+    epochs: common.Epochs = None,
+    batch_size: common.BatchSize = None,
+    lr: common.LearningRate = None,
+    device: common.Device = None,
+    train_layers: common.TrainLayers = None,
+    max_length: common.MaxLength = None,
+    image_size: common.ImageSize = None,
+    text_column: common.TextColumn = None,
+    label_column: common.LabelColumn = None,
+    unknown_label: common.UnknownLabel = None,
+    outliers: common.Outliers = None,
+) -> None:
+    """Find which method and score suit your data.
+
+    Without --ood, some classes are held out as unknowns. Repeat the command to resume it, or to add
+    methods, scores, seeds or sets of unknowns: no finished run is trained again.
+    """
+    from grod.cli.writers import check_unprotected
+    from grod.compare.folder import open_folder
+    from grod.data import label_name, read_examples
+    from grod.options import Options
+
+    if common.in_team():
+        raise InputError("grod compare runs in one process. Start it without torchrun.")
+    options = Options(
+        backbone=backbone,
+        device=device,
+        unknown_label=label_name(unknown_label),
+        train_layers=train_layers,
+        epochs=epochs,
+        lr=lr,
+        batch_size=batch_size,
+        image_size=image_size,
+        max_length=max_length,
+    )
+    sources = common.named_data(ood)
+    inputs = (train, test, val, outliers, backbone, *sources.values())
+    check_unprotected(output, [Path(name) for name in inputs if name])
+    with open_folder(output) as folder:
+        known, *others = common.read_training_data(train, val, outliers, text_column, label_column)
+        modality, columns = known.modality, (known.text_column, known.label_column)
+        tested = read_examples(test, modality=modality, prefer=columns)
+        unknown = common.read_unknowns(sources, tested)
+
+        from grod.compare.data import StudyData
+        from grod.compare.files import save_results
+        from grod.compare.formats import as_text
+        from grod.compare.plan import Plan
+        from grod.compare.sections import sections
+        from grod.compare.study import Study
+        from grod.training.team import Team
+
+        has_outliers = outliers is not None or options.unknown_label is not None
+        plan = Plan.make(_names(methods), _names(scores), seeds, options, modality, has_outliers)
+        study = Study(StudyData(known, tested, unknown, *others), plan, folder, Team.join(device))
+        try:
+            results = study.complete()
+        except KeyboardInterrupt:
+            log.warning("Interrupted. Repeat the command to continue.")
+            raise typer.Exit(1) from None
+        log.info(f"Saved {', '.join(save_results(study, results))} in {output}.")
+    print(as_text(sections(results)))
+
+
+def _names(listed: str | None) -> list[str] | None:
+    return None if listed is None else listed.replace(",", " ").split()

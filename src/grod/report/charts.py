@@ -1,0 +1,188 @@
+"""The report's charts, as SVG images.
+
+No user's text is ever drawn: the page sets each legend in HTML. So Matplotlib cannot read a
+label as maths or lack its glyphs, and the browser shows every script.
+"""
+
+from __future__ import annotations
+
+import base64
+import io
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import cycle
+
+import numpy as np
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from sklearn.metrics import precision_recall_curve, roc_curve
+
+from grod.report.feature_map import FeatureMap, map_features
+from grod.report.findings import Findings
+
+INK, KNOWN, FAINT = "#1c2430", "#2f6fbd", "#c3cbd6"
+UNKNOWN_COLOURS = ("#d9590f", "#8e44ad", "#0f8b74", "#b8860b", "#c2185b", "#5d6b7a")
+CLASS_COLOURS = (
+    *("#2f6fbd", "#3aa655", "#e6b422", "#e377c2", "#17becf"),
+    *("#8c564b", "#a5c93a", "#9c8ade", "#f2a07b", "#14456b"),
+)
+UNKNOWN_MARKS = {"x": "×", "+": "+", "1": "Y", "*": "★"}
+BINS = 40
+LARGEST_REJECTED_SHARE = 0.3
+STYLE = {
+    "font.size": 10,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": FAINT,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#edf0f4",
+    "xtick.color": "#5d6b7a",
+    "ytick.color": "#5d6b7a",
+    "lines.linewidth": 2,
+    "svg.hashsalt": "grod",  # The same evaluation gives the same file.
+}
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    colour: str
+    mark: str = "●"
+
+
+@dataclass
+class Chart:
+    uri: str
+    legend: list[Key] = field(default_factory=list)
+
+
+def draw_charts(findings: Findings) -> dict[str, Chart]:
+    """Every chart that the data allows, by name."""
+    with style.context(["default", STYLE]):
+        charts = {"histogram": _histogram(findings), "trade_off": _trade_off(findings)}
+        if findings.ood:
+            charts |= {"roc": _roc(findings), "precision_recall": _precision_recall(findings)}
+        if (layout := map_features(findings)) is not None:
+            charts["map"] = _map(findings, layout)
+    return charts
+
+
+def _histogram(findings: Findings) -> Chart:
+    axes = _axes("Score (larger is stranger)", "Share of the set's inputs")
+    sets = [(Key("known inputs", KNOWN), findings.known.outputs.ood_scores), *_unknowns(findings)]
+    threshold = findings.calibration.threshold
+    # A few extreme scores would squeeze all others into one bar, so they join the end bars.
+    ends = np.concatenate([np.quantile(scores, [0.005, 0.995]) for _, scores in sets])
+    legend = [key for key, _ in sets]
+    if math.isfinite(threshold):
+        ends = np.append(ends, threshold)
+        axes.axvline(threshold, color=INK, linestyle="--", linewidth=1.3, zorder=3)
+        legend.append(Key(f"threshold, {threshold:.4g}", INK, "┆"))
+    margin = 0.02 * np.ptp(ends) + 1e-9 * np.abs(ends).max() or 0.5
+    edges = np.linspace(ends.min() - margin, ends.max() + margin, BINS + 1)
+    for key, scores in sets:
+        shares = np.histogram(scores.clip(edges[0], edges[-1]), edges)[0] / len(scores)
+        axes.stairs(shares, edges, color=key.colour, fill=True, alpha=0.25)
+        axes.stairs(shares, edges, color=key.colour, linewidth=1.4)
+    axes.locator_params(axis="x", nbins=6)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return Chart(_svg(axes), legend)
+
+
+def _trade_off(findings: Findings) -> Chart:
+    axes = _axes("Known inputs rejected", "Unknowns caught, or accuracy" if findings.ood else "")
+    order = np.argsort(-findings.known.outputs.ood_scores, kind="stable")
+    known = findings.known.outputs.ood_scores[order]
+    # Each distinct known score as a threshold; those before its first place are rejected.
+    rejected = np.flatnonzero(np.append(True, known[1:] != known[:-1]))
+    shares = rejected / len(known)
+    right_from_here = findings.correct[order][::-1].cumsum()[::-1]
+    accuracy = right_from_here[rejected] / (len(known) - rejected)
+    axes.plot(shares, accuracy, color=KNOWN, drawstyle="steps-post")
+    legend = [Key("accuracy on the known inputs accepted", KNOWN)]
+    for key, scores in _unknowns(findings):
+        caught = 1 - np.searchsorted(np.sort(scores), known[rejected], side="right") / len(scores)
+        axes.plot(shares, caught, color=key.colour, drawstyle="steps-post")
+        legend.append(key)
+    now = float(findings.rejected.mean())
+    axes.axvline(now, color=INK, linestyle="--", linewidth=1.3)
+    axes.set_xlim(-0.003, min(1, max(LARGEST_REJECTED_SHARE, 1.2 * now)))
+    axes.set_ylim(top=1 + 0.02 * (1 - min(axes.get_ylim()[0], 0.9)))
+    return Chart(_svg(_in_percent(axes)), [*legend, Key("this model", INK, "┆")])
+
+
+def _roc(findings: Findings) -> Chart:
+    axes = _axes("Known inputs rejected", "Unknowns caught")
+    axes.plot([0, 1], [0, 1], color=FAINT, linewidth=1)
+    legend = []
+    for key, scores in _unknowns(findings):
+        rejected, caught, _ = roc_curve(*_against_known(findings, scores))
+        axes.plot(rejected, caught, color=key.colour)
+        now = findings.rejected.mean(), findings.calibration.rejects(scores).mean()
+        axes.plot(*now, "o", color=key.colour, markeredgecolor="white", markersize=8)
+        legend.append(key)
+    return Chart(_svg(_in_percent(axes)), legend)
+
+
+def _precision_recall(findings: Findings) -> Chart:
+    axes = _axes("Unknowns caught (recall)", "Rejections that are right (precision)")
+    legend = []
+    for key, scores in _unknowns(findings):
+        precision, recall, _ = precision_recall_curve(*_against_known(findings, scores))
+        axes.plot(recall, precision, color=key.colour)
+        legend.append(key)
+    axes.set_ylim(-0.03, 1.03)
+    return Chart(_svg(_in_percent(axes)), legend)
+
+
+def _map(findings: Findings, layout: FeatureMap) -> Chart:
+    axes = _axes("", "", size=(10, 5))
+    axes.set_axis_off()
+    troubled = sorted(findings.by_class(), key=lambda each: each.accuracy - each.rejected)
+    named = sorted(each.label for each in troubled[: len(CLASS_COLOURS)])
+    legend = [Key(label, colour) for label, colour in zip(named, CLASS_COLOURS, strict=False)]
+    labels = np.array(findings.labels, dtype=object)[layout.classes]
+    size = 14 if len(labels) > 400 else 30
+    if len(troubled) > len(named):
+        axes.scatter(*layout.known[~np.isin(labels, named)].T, s=size, color=FAINT, linewidths=0)
+    for key in legend:
+        axes.scatter(*layout.known[labels == key.name].T, s=30, color=key.colour, linewidths=0)
+    if len(troubled) > len(named):
+        legend.append(Key(f"{len(troubled) - len(named)} classes with fewer mistakes", FAINT))
+    for (key, _), points, marker in zip(_unknowns(findings), layout.unknown, cycle(UNKNOWN_MARKS)):
+        axes.scatter(*points.T, s=1.3 * size, color=key.colour, marker=marker, linewidths=1)
+        legend.append(Key(key.name, key.colour, UNKNOWN_MARKS[marker]))
+    return Chart(_svg(axes), legend)
+
+
+def _unknowns(findings: Findings) -> Iterator[tuple[Key, np.ndarray]]:
+    for (name, each), colour in zip(findings.ood.items(), cycle(UNKNOWN_COLOURS)):
+        yield Key(f"unknown: {name}", colour), each.outputs.ood_scores
+
+
+def _against_known(findings: Findings, unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    scores = np.concatenate([unknown, findings.known.outputs.ood_scores])
+    return np.arange(len(scores)) < len(unknown), scores
+
+
+def _axes(x_title: str, y_title: str, size: tuple[float, float] = (5.2, 3.3)) -> Axes:
+    return Figure(figsize=size, layout="constrained").add_subplot(xlabel=x_title, ylabel=y_title)
+
+
+def _in_percent(axes: Axes) -> Axes:
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    return axes
+
+
+def _svg(axes: Axes) -> str:
+    assert isinstance(axes.figure, Figure)
+    image = io.BytesIO()
+    axes.figure.savefig(image, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()

@@ -1,0 +1,53 @@
+"""Fill the report's template."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from grod import __version__
+from grod.data.cells import counted
+from grod.evaluation import Evaluation
+from grod.neighbours import thumbnail_uri
+from grod.report.charts import draw_charts
+from grod.report.document import METRIC_KEY, METRIC_TITLES, Section
+from grod.report.findings import Findings
+from grod.report.summary import plain_summary
+from grod.terminal import printable
+
+
+def render_report(evaluation: Evaluation, subject: str, comparison: Sequence[Section] = ()) -> str:
+    """The page about the model named `subject`, below a comparison if there is one."""
+    environment = Environment(
+        loader=PackageLoader("grod.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_visible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": _percent, "thumbnail": thumbnail_uri, "counted": counted}
+    findings, measured = Findings(evaluation), evaluation.summary()
+    return environment.get_template("report.html").render(
+        subject=subject,
+        comparison=comparison,
+        model=evaluation.predictor,
+        findings=findings,
+        measured=measured,
+        summary=list(plain_summary(findings, measured)),
+        charts=draw_charts(findings),
+        metric_titles=METRIC_TITLES,
+        metric_key=METRIC_KEY,
+        version=__version__,
+    )
+
+
+def _visible(value: Any) -> Any:
+    """Spell out control codes and direction overrides, which escaping alone lets through."""
+    return printable(value) if type(value) is str else value
+
+
+def _percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.1%}"
