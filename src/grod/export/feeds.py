@@ -41,7 +41,7 @@ class TextFeeder:
 
         self.settings = settings
         self._tokenizer = Tokenizer.from_str(settings)
-        self._pad_id = self._tokenizer.padding["pad_id"]
+        self._pad_id = json.loads(settings)["padding"]["pad_id"]
         self._tokenizer.no_padding()
 
     def feeds(self, inputs: Sequence[str]) -> tuple[list[Feed], int]:
