@@ -139,7 +139,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities (N, K) of `classes_`, supposing that each input is of a known class."""
         predictor, inputs = self._fitted(), []
-        for record in records_from_inputs(X, predictor.modality):
+        for record in records_from_inputs(X, predictor.modality, prefer=predictor.columns[0]):
             if record.input is None:
                 raise InputError(f"Input {record.row} has no probabilities: {record.error}.")
             inputs.append(record.input)

@@ -101,7 +101,7 @@ class Predictor(ABC):
 
     def decide(self, inputs: Any, *, explain: bool = False) -> list[Prediction]:
         """One prediction per input, in order."""
-        records = records_from_inputs(inputs, self.modality)
+        records = records_from_inputs(inputs, self.modality, prefer=self.columns[0])
         return [prediction for _, prediction in self.stream(records, explain=explain)]
 
     def stream(

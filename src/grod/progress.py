@@ -6,7 +6,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from grod.terminal import printable
@@ -19,8 +19,12 @@ SECONDS_BETWEEN_LINES = 30
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        lines = [prefix + record.getMessage()]
+        if record.exc_info:
+            lines += logging.Formatter().formatException(record.exc_info).splitlines()
         # Looked up each time, because a live progress bar redirects the stream.
-        print(prefix + printable(record.getMessage()), file=sys.stderr, flush=True)
+        with suppress(OSError, ValueError):  # A closed stream must not stop the work.
+            print(*map(printable, lines), sep="\n", file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 import sys
 from typing import Annotated
 
@@ -12,6 +11,7 @@ import typer
 from grod import __version__
 from grod.cli.calibrate import calibrate
 from grod.cli.common import is_first_process
+from grod.cli.compare import compare
 from grod.cli.evaluate import evaluate
 from grod.cli.export import export
 from grod.cli.inspect import inspect
@@ -22,7 +22,7 @@ from grod.errors import GrodError, InputError
 from grod.progress import notices
 from grod.terminal import printable
 
-COMMANDS = (train, predict, evaluate, inspect, calibrate, export, serve)
+COMMANDS = (train, predict, evaluate, inspect, compare, calibrate, export, serve)
 
 # Plain help, because importing Rich would double the time of `grod --help`.
 app = typer.Typer(
@@ -61,6 +61,8 @@ def main(arguments: list[str] | None = None) -> None:
     except GrodError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
-    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:  # Such as a full disk under standard output.
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(1)
+    except SystemExit as stop:  # Typer answers Ctrl-C with 130.
+        sys.exit(stop.code if stop.code in (0, 2, None) else 1)

@@ -124,7 +124,7 @@ def train(
             model = fit_model(*sets, options, team, team.collect(own)[0])
         except KeyboardInterrupt:
             log.warning("Interrupted. Repeat the command with --resume to continue.")
-            raise typer.Exit(1) from None
+            raise
         if destination is not None:
             with destination.staging() as folder:
                 write_model(model, folder)

@@ -101,8 +101,8 @@ class Encoder(nn.Module, ABC):
         """The stack of transformer blocks: the list of layers that holds the most weights."""
         if "_blocks" not in self.__dict__:
             lists = [module for module in self.tower.modules() if isinstance(module, nn.ModuleList)]
-            largest = max(lists, key=lambda m: sum(p.numel() for p in m.parameters()), default=[])
-            self._blocks = tuple(largest)
+            lists.sort(key=lambda layers: sum(p.numel() for p in layers.parameters()))
+            self._blocks = tuple(lists[-1]) if lists else ()
         return self._blocks
 
     def own_head(self) -> nn.Linear:
@@ -157,7 +157,7 @@ class Encoder(nn.Module, ABC):
         return (hidden * mask[:, :, None]).sum(dim=1) / lengths
 
     def perturbed(self, batch: Batch, objective: Callable[[Tensor], Tensor], step: float) -> Tensor:
-        """Features after one signed-gradient step of the input that raises `objective(features)`."""
+        """Features after a signed-gradient step of the input that raises `objective`."""
         layer, unit = self.continuous_input()
         watched: list[Tensor] = []
 

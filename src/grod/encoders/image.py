@@ -86,7 +86,7 @@ class ImageEncoder(Encoder):
         hidden = output.last_hidden_state
         if hidden.ndim == 4:  # A convolutional map (B, d, h, w)
             return hidden.mean(dim=(2, 3))
-        return self.pool(hidden, torch.ones_like(hidden[:, :, 0]))
+        return self.pool(hidden, torch.ones_like(hidden[:, :, 0], dtype=torch.long))
 
     def embed(self, batch: Batch) -> Batch:
         embeddings = self.backbone.embeddings

@@ -123,7 +123,7 @@ class TextEncoder(Encoder):
     @contextmanager
     def training_only(self, rows: Iterator[Tensor]) -> Iterator[None]:
         """Train a table of just the tokens in use: the rest would never get a gradient."""
-        table = self.continuous_input()[0]
+        table: Any = self.continuous_input()[0]
         if self.architecture is None or not table.weight.requires_grad:
             yield
             return

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 from torch import nn
 from torch.utils.checkpoint import checkpoint
@@ -55,7 +56,7 @@ def tuning(
         encoder.requires_grad_(False).eval().zero_grad()
 
 
-def _add_adapters(encoder: Encoder, parts: list[nn.Module], rank: int) -> nn.Module:
+def _add_adapters(encoder: Encoder, parts: list[nn.Module], rank: int) -> Any:
     require_extra("lora", "--lora", "peft")
     from peft import LoraConfig, LoraModel
     from transformers.pytorch_utils import Conv1D

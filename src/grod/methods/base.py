@@ -40,7 +40,8 @@ class Method(nn.Module, ABC):
     def start(self, features: Tensor, labels: Tensor, class_sizes: Tensor) -> None:
         """Initialise from the pretrained encoder's features of a sample of every class.
 
-        `class_sizes` (K,) counts each class's rows in the whole training set.
+        Any real outliers count as a class. `class_sizes` (K,) counts each known class's rows in
+        the whole training set.
         """
 
     def advance(self, progress: float) -> None:

@@ -39,9 +39,14 @@ def fit_linear_probe(features: Tensor, labels: Tensor, num_classes: int) -> tupl
 
 @torch.no_grad()
 def fit_head(head: nn.Linear, features: Tensor, labels: Tensor, num_classes: int) -> None:
-    """Set a head to the probe. An unknown output starts below the known ones for every input."""
-    weight, bias = fit_linear_probe(features, labels, num_classes)
-    if head.out_features > num_classes:
+    """Set a head to the probe.
+
+    An unknown output is fitted to the real outliers. With none, it starts below the known outputs
+    for every input.
+    """
+    outputs = head.out_features if (labels == num_classes).any() else num_classes
+    weight, bias = fit_linear_probe(features, labels, outputs)
+    if head.out_features > outputs:
         weight = torch.cat([weight, weight.mean(dim=0, keepdim=True)])
         bias = torch.cat([bias, bias.mean(dim=0, keepdim=True) - UNKNOWN_MARGIN])
     head.weight.copy_(weight)

@@ -67,10 +67,7 @@ class Loop:
         steps_in_total = 0
         with progress("Training", self.total_steps, self.steps_done) as advance:
             for step in self.batches.steps(range(self.steps_done, self.total_steps)):
-                try:
-                    total_loss += self.step(step)
-                except torch.linalg.LinAlgError:  # A method's decomposition met a NaN.
-                    self._stop_diverged(checkpoints)
+                total_loss += self.step(step)
                 steps_in_total += 1
                 advance(1)
                 epoch_ended = self.steps_done % self.batches.per_epoch == 0

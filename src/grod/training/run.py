@@ -153,7 +153,12 @@ def _fine_tune(
         return float((guesses.cpu() == validation_classes).double().mean())
 
     sample = _sample_of_each_class(classes)
-    method.start(rows.features(sample, "Starting the head"), classes[sample], classes.bincount())
+    outliers = batches.outliers[: len(sample) // batches.outlier_label]
+    method.start(
+        rows.features([*sample, *outliers], "Starting the head"),
+        torch.cat([classes[sample], torch.full((len(outliers),), batches.outlier_label)]),
+        classes.bincount(),
+    )
     method.to(device)
     assert options.train_layers is not None
     with (

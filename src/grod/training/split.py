@@ -47,7 +47,8 @@ def _divide_given(
     data: Examples, given: Examples, needed: int, rng: np.random.Generator, validate: bool
 ) -> Split:
     trained_on = set(map(input_key, data.inputs))
-    fresh, repeated = [], []
+    fresh: list[list[int]] = []
+    repeated: list[list[int]] = []
     for group in _duplicates(given):
         (repeated if input_key(given.inputs[group[0]]) in trained_on else fresh).append(group)
     if repeated:

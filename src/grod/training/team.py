@@ -58,7 +58,7 @@ class Team:
         return torch.cat([everyone[: share.start], own, everyone[share.stop :]])
 
     def combine_gradients(self, encoder: Sequence[nn.Parameter], method: nn.Module) -> None:
-        """Each process holds its own rows' part of the encoder's gradient, and all of the head's."""
+        """A process has its own rows' part of the encoder's gradient, and all of the head's."""
         if self.size == 1:
             return
         for parameter in method.parameters():

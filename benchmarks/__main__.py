@@ -1,0 +1,44 @@
+"""python -m benchmarks [NAME ...] [--data DIR]"""
+
+import argparse
+import os
+import platform
+from importlib import import_module
+from pathlib import Path
+
+from benchmarks.harness import Setup
+
+BENCHMARKS = {
+    "step": "synthesis:step",
+    "overhead": "training:overhead",
+    "finetune": "training:finetune",
+    "text": "end_to_end:text",
+    "images": "end_to_end:images",
+    "predict": "prediction:predict",
+    "scores": "scores:compare",
+    "help": "startup:help_time",
+    "scale": "scale:scale",
+    "serve": "scale:serve",
+    "gpu": "synthesis:gpu",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--work", type=Path, default=Path("runs/bench"))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"no benchmark {unknown.pop()}; choose from {', '.join(BENCHMARKS)}")
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    print(f"{platform.machine()}, {os.cpu_count()} cores. Each line gives grod first.")
+    for name in arguments.names or BENCHMARKS:
+        module, function = BENCHMARKS[name].split(":")
+        benchmark = getattr(import_module(f"benchmarks.{module}"), function)
+        for result in benchmark(Setup(arguments.data, arguments.work)):
+            print(f"[{name}] {result}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+"""Run one side of a comparison in a fresh process, and describe the outcome."""
+
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+BERT = "google-bert/bert-base-uncased"
+
+
+@dataclass(frozen=True)
+class Setup:
+    data: Path  # holds clinc150/, cifar10/ and cifar100/ as Parquet files
+    work: Path  # keeps the models that several benchmarks use
+
+    def file(self, name: str) -> Path:
+        path = self.data / f"{name}.parquet"
+        if not path.is_file():
+            raise SystemExit(f"{path} is missing. docs/performance.md says what --data holds.")
+        return path
+
+    def clinc_model(self) -> Path:
+        """The default model of CLINC150, trained now if the `text` benchmark has not left one."""
+        folder = self.work / "clinc150"
+        if not folder.exists():
+            isolated(command, *self.clinc_training())
+        return folder
+
+    def clinc_training(self) -> list[Any]:
+        data = [self.file("clinc150/train"), "--val", self.file("clinc150/val")]
+        return [
+            "train",
+            *data,
+            "--label-column",
+            "label",
+            "-o",
+            self.work / "clinc150",
+            "--overwrite",
+        ]
+
+
+@dataclass(frozen=True)
+class Measured:
+    value: Any
+    seconds: float  # the whole process, imports included
+    peak_mb: float
+
+
+def isolated(function: Callable[..., Any], *arguments: Any) -> Measured:
+    """Call a function in a new process, so that the peak memory is its own."""
+    started = time.perf_counter()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        value, peak = pool.submit(_with_peak_memory, function, *arguments).result()
+    return Measured(value, time.perf_counter() - started, peak)
+
+
+def _with_peak_memory(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
+    with redirect_stdout(sys.stderr):
+        value = function(*arguments)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return value, peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def command(*arguments: Any) -> None:
+    """Run the `grod` command in this process."""
+    from grod.cli import main
+
+    try:
+        main([str(argument) for argument in arguments])
+    except SystemExit as stop:
+        if stop.code:
+            raise RuntimeError(f"grod {arguments[0]} failed") from None
+
+
+def seconds(function: Callable[[], Any]) -> float:
+    started = time.perf_counter()
+    function()
+    return time.perf_counter() - started
+
+
+def median_seconds(function: Callable[[], Any], repeats: int) -> float:
+    function()
+    return median(seconds(function) for _ in range(repeats))
+
+
+def line(work: str, ours: str, peer: str, ratio: float, *sides: Measured) -> str:
+    memory = " / ".join(f"{side.peak_mb:,.0f}" for side in sides)
+    return f"{work}: {ours} against {peer}, {ratio:.3g}×, peak {memory} MB"

@@ -1,0 +1,48 @@
+"""Time and memory at the usual size and at ten times it."""
+
+import csv
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import peer
+from benchmarks.harness import Setup, command, isolated
+
+SUPPORT_DESK = Path(__file__).resolve().parents[1] / "examples/support_desk/train.csv"
+
+
+def scale(setup: Setup) -> Iterator[str]:
+    model = setup.clinc_model()
+    runs = {
+        "support desk, 560 rows": ["train", SUPPORT_DESK, "-o", setup.work / "desk", "--overwrite"]
+    }
+    for rows in (5_000, 50_000):
+        data = isolated(_write_rows, setup, rows).value
+        runs[f"train {rows:,} rows, 1 epoch"] = [
+            "train", data, "-o", setup.work / "scale", "--overwrite", "--epochs", 1,
+        ]  # fmt: skip
+    for rows in (10_000, 100_000):
+        data = isolated(_write_rows, setup, rows).value
+        runs[f"predict {rows:,} rows"] = ["predict", model, data, "-o", setup.work / "out.jsonl"]
+    for title, arguments in runs.items():
+        run = isolated(command, *arguments)
+        yield f"{title}: {run.seconds:.0f} s, peak {run.peak_mb:,.0f} MB"
+
+
+def _write_rows(setup: Setup, rows: int) -> Path:
+    """CLINC150's training rows, repeated as needed, each copy with its own last word."""
+    texts, labels, names = peer.read(setup.file("clinc150/train"))
+    path = setup.work / f"rows-{rows}.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["text", "label"])
+        for number in range(rows):
+            copy, i = number // len(texts), number * 7 % len(texts)  # 7 spreads over the classes
+            writer.writerow([f"{texts[i]} {copy}", names[labels[i]]])
+    return path
+
+
+def serve(setup: Setup) -> Iterator[str]:
+    from benchmarks import serve_load
+
+    yield json.dumps(serve_load.run(setup.clinc_model()))

@@ -1,0 +1,130 @@
+"""Training steps on CLINC150 with every layer tuned."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from statistics import median
+from typing import Any
+
+from benchmarks import peer
+from benchmarks.harness import BERT, MINILM, Setup, isolated, line, seconds
+
+BATCH, WARM_UP_STEPS = 64, 3
+
+
+@contextmanager
+def training_loop(
+    encoder: Any, inputs: Any, labels: Any, classes: int, method: str, batch: int, epochs: int
+) -> Iterator[Any]:
+    """The product's loop, with all layers training and dropout on as in the Trainer."""
+    from grod import methods
+    from grod.encoders.tuning import tuning
+    from grod.options import Options
+    from grod.training.batches import Batches
+    from grod.training.loop import Loop
+    from grod.training.rows import Rows
+    from grod.training.team import Team
+
+    rows = Rows(encoder, inputs, None, Team(encoder.device), None)
+    batches = Batches(rows, labels, range(0), classes, 0, batch, 1, 0)
+    head = methods.create(method, encoder.backbone.config.hidden_size, classes).to(encoder.device)
+    with tuning(encoder, "all", None, False) as parts, encoder.training_only(iter(rows)):
+        yield Loop(batches, head, parts, Options(epochs=epochs, lr=2e-5, dropout=True))
+
+
+def _clinc_loop(setup: Setup, backbone: str, method: str) -> Any:
+    import torch
+
+    from grod.encoders import TextEncoder
+    from grod.encoders.source import Source
+
+    texts, labels, names = peer.read(setup.file("clinc150/train"))
+    encoder = TextEncoder.load(Source(backbone), pooling=None, size=None)
+    return training_loop(encoder, texts, torch.tensor(labels), len(names), method, BATCH, 1)
+
+
+def overhead(setup: Setup) -> Iterator[str]:
+    both = isolated(_paired_steps, setup, 100)
+    grod, ce, ratio = both.value
+    yield (
+        f"MiniLM, all layers: a grod step takes {1000 * grod:.0f} ms against {1000 * ce:.0f} ms "
+        f"for ce, {ratio - 1:+.1%} (median of 100 pairs), peak {both.peak_mb:,.0f} MB for both"
+    )
+
+
+def _paired_steps(setup: Setup, steps: int) -> tuple[float, float, float]:
+    """Both methods take each batch, in alternating order, so that drift cancels."""
+    with _clinc_loop(setup, MINILM, "grod") as grod, _clinc_loop(setup, MINILM, "ce") as ce:
+        pairs = []
+        for number in range(WARM_UP_STEPS + steps):
+            step = grod.batches.step(number)
+            order = (grod, ce) if number % 2 else (ce, grod)
+            taken = {loop: seconds(partial(loop.step, step)) for loop in order}
+            pairs.append((taken[grod], taken[ce], taken[grod] / taken[ce]))
+    first, second, ratio = map(median, zip(*pairs[WARM_UP_STEPS:], strict=True))
+    return first, second, ratio
+
+
+def finetune(setup: Setup) -> Iterator[str]:
+    machine = isolated(_matrix_multiply_rate).value
+    for backbone, steps in ((MINILM, 50), (BERT, 12)):
+        ours, trainer = (isolated(side, setup, backbone, steps) for side in (_ours, _trainer))
+        rate, flops = ours.value
+        yield line(
+            f"{backbone}, {steps} steps of {BATCH}",
+            f"{rate:.1f} rows/s ({flops / machine:.0%} of matmul's {machine / 1e9:.0f} GFLOP/s)",
+            f"{trainer.value:.1f} for Trainer",
+            rate / trainer.value,
+            ours,
+            trainer,
+        )
+
+
+def _ours(setup: Setup, backbone: str, steps: int) -> tuple[float, float]:
+    """Rows per second, and the FLOP per second that the linear layers really do."""
+    from torch import nn
+
+    with _clinc_loop(setup, backbone, "grod") as loop:
+        for number in range(WARM_UP_STEPS):
+            loop.step(loop.batches.step(number))
+        work, rows = [], 0
+        for layer in loop.encoder.modules():
+            if isinstance(layer, nn.Linear):  # 2 FLOP a product, once forward and twice backward
+                layer.register_forward_hook(
+                    lambda m, x, _: work.append(6 * x[0].numel() * m.out_features)
+                )
+        started = time.perf_counter()
+        for step in loop.batches.steps(range(WARM_UP_STEPS, WARM_UP_STEPS + steps)):
+            loop.step(step)
+            rows += len(step.labels)
+        elapsed = time.perf_counter() - started
+    return rows / elapsed, sum(work) / elapsed
+
+
+def _trainer(setup: Setup, backbone: str, steps: int) -> float:
+    import transformers
+
+    ends = []
+
+    class Clock(transformers.TrainerCallback):
+        def on_step_end(self, *args: Any, **kwargs: Any) -> None:
+            ends.append(time.perf_counter())
+
+    texts, labels, names = peer.read(setup.file("clinc150/train"))
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(
+        backbone, num_labels=len(names)
+    )
+    rows, collate = peer.prepare(backbone, texts, labels)
+    settings = peer.arguments(setup, BATCH, max_steps=WARM_UP_STEPS + steps)
+    transformers.Trainer(model, settings, collate, rows, callbacks=[Clock()]).train()
+    return BATCH * steps / (ends[-1] - ends[WARM_UP_STEPS - 1])
+
+
+def _matrix_multiply_rate() -> float:
+    import torch
+
+    square = torch.randn(2048, 2048)
+    return 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(10))

@@ -1,0 +1,104 @@
+import multiprocessing
+import shutil
+import signal
+import sys
+
+import pytest
+
+import grod
+from tests import tiny
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+
+STEP = "grod.training.loop:Loop.step"
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return tiny.write_csv(tmp_path_factory.mktemp("data") / "train.csv", *tiny.texts())
+
+
+@pytest.fixture(scope="module")
+def train(backbone, data, tmp_path_factory):
+    """Run `grod train` in a real process, forked from one that has imported torch already."""
+    from tests.training.victim import train_until_fault
+
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(
+        ["grod.fitting", "transformers.models.bert.modeling_bert", "torch._dynamo"]
+    )
+    log = tmp_path_factory.mktemp("log") / "stderr"
+
+    def run(folder, *flags, source=data, **fault):
+        arguments = ["train", source, "-o", folder, "--backbone", backbone("bert"), "--epochs", 3]
+        arguments += ["--batch-size", 16, "--dropout", "--train-layers", "all", *flags]
+        process = context.Process(
+            target=train_until_fault, args=(list(map(str, arguments)), log), kwargs=fault
+        )
+        process.start()
+        process.join(120)
+        return process.exitcode, log.read_text()
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def unbroken(train, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken") / "model"
+    assert train(folder)[0] == 0
+    return contents(folder)
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "resumes"),
+    [
+        ({"where": STEP, "calls": 2, "signal": signal.SIGKILL}, -9, False),
+        ({"where": STEP, "calls": 9, "signal": signal.SIGKILL}, -9, True),
+        ({"where": STEP, "calls": 14, "signal": signal.SIGINT}, 1, True),
+        ({"where": "grod.training.checkpoints:save_file", "calls": 1, "signal": 9}, -9, False),
+        ({"where": "grod.storage.model_folder:save_file", "calls": 1, "signal": 9}, -9, True),
+        ({"where": "grod.storage.model_folder:save_file", "calls": 2, "signal": 2}, 1, True),
+        ({"file_size_limit": 50_000}, 1, False),
+    ],
+)
+def test_a_fault_keeps_the_old_model_and_resuming_gives_the_unbroken_one(
+    train, unbroken, text_model, tmp_path, fault, status, resumes
+):
+    folder = shutil.copytree(text_model, tmp_path / "model")
+    found, messages = train(folder, "--overwrite", **fault)
+    assert found == status
+    assert ("disk is full" in messages) == ("file_size_limit" in fault)
+    assert contents(folder) == contents(text_model)
+
+    found, messages = train(folder, "--overwrite", "--resume")
+    assert (found, "Resuming at step" in messages) == (0, resumes)
+    assert contents(folder) == unbroken
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_a_method_with_state_of_its_own_resumes_exactly(train, tmp_path):
+    train(tmp_path / "whole", "--method", "npos")
+    train(tmp_path / "broken", "--method", "npos", where=STEP, calls=9, signal=signal.SIGKILL)
+    assert "Resuming" in train(tmp_path / "broken", "--method", "npos", "--resume")[1]
+    assert contents(tmp_path / "broken") == contents(tmp_path / "whole")
+
+
+def test_an_interrupted_run_is_never_lost_or_mixed_with_another(train, unbroken, data, tmp_path):
+    folder = tmp_path / "model"
+    train(folder, where=STEP, calls=9, signal=signal.SIGKILL)
+    edited = tmp_path / "edited.csv"
+    edited.write_text(data.read_text().replace("refund", "price"))
+    for attempt, reason in [
+        (train(folder), "holds an interrupted run"),
+        (train(folder, "--resume", "--lr", 0.5), "--lr was"),
+        (train(folder, "--resume", source=edited), "data has changed"),
+    ]:
+        assert attempt[0] == 2
+        assert reason in attempt[1]
+    assert "Resuming" in train(folder, "--resume")[1]
+    assert contents(folder) == unbroken
+    assert len(grod.load(folder).classes_) == 3

@@ -1,0 +1,16 @@
+"""Run several grod commands under one `torchrun`, which saves starting it for each."""
+
+import json
+import sys
+
+from grod.cli import main
+
+for command in json.loads(sys.argv[1]):
+    try:
+        main(command)
+    except SystemExit as stop:
+        if stop.code:
+            raise
+    from accelerate import PartialState
+
+    PartialState().wait_for_everyone()

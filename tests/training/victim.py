@@ -1,0 +1,31 @@
+"""`grod train` in a process that meets a fault at an exact point."""
+
+import importlib
+import os
+import resource
+import sys
+
+from grod.cli import main
+
+
+def train_until_fault(arguments, log, where=None, calls=0, signal=None, file_size_limit=None):
+    """Send ourselves `signal` just after the function `where` has returned `calls` times."""
+    if where is not None:
+        module, _, path = where.partition(":")
+        *owners, name = path.split(".")
+        owner = importlib.import_module(module)
+        for attribute in owners:
+            owner = getattr(owner, attribute)
+        original, left = getattr(owner, name), iter(range(calls - 1, -(10**9), -1))
+
+        def faulty(*args, **kwargs):
+            result = original(*args, **kwargs)
+            if next(left) == 0:
+                os.kill(os.getpid(), signal)
+            return result
+
+        setattr(owner, name, faulty)
+    if file_size_limit is not None:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (file_size_limit, file_size_limit))
+    with open(log, "w", buffering=1) as sys.stderr:
+        main(arguments)
