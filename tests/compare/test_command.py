@@ -7,6 +7,7 @@ import pytest
 from grod.cli import main
 from grod.compare import files, run
 from grod.compare.folder import open_folder
+from grod.compare.store import read_notes
 from grod.errors import InputError
 from grod.training.checkpoints import Checkpoints
 from grod.training.loop import Loop
@@ -99,7 +100,7 @@ def test_every_format_holds_the_results(finished):
     assert "linear head" in rows[-1]["not_run"]
     auroc = f"{100 * found['grod', 'energy', 'near', 'auroc']['mean']:.1f} ±"
     for name in ("results.md", "report.html"):
-        text = (finished / name).read_text(encoding="utf-8")
+        text = (finished / name).read_text(encoding="utf-8").replace("<small>", "")
         assert auroc in text and "flatters" in text and "godin with vim" in text
     assert ", seed 0</h1>" in text
 
@@ -142,8 +143,6 @@ def test_only_what_is_new_is_trained(grod_cli, command, study, data, trainings):
 
 
 def test_scoring_time_includes_the_encoder_pass(finished):
-    from grod.compare.store import read_notes
-
     folder = finished / "runs" / "ce-seed0"
     for features in folder.glob("features-*"):
         scores = folder / features.name.replace("features", "score-energy")

@@ -37,14 +37,14 @@ def plain_answer(results: Results) -> Iterator[str]:
         f"The winner was picked from {counted(pairs, 'pair')} on the test set, which flatters it: "
         "expect less on new data, and confirm it on data that had no part in the choice."
     )
-    yield f"To train it, give grod train the same options and: {_flags(plan, method, choice)}"
+    flags = _flags(plan, method, choice)
+    yield f"To train it, give grod train the same data and options, with {flags}"
 
 
 def _against_simpler_choices(results: Results, method: str, choice: ScoreChoice) -> Iterator[str]:
     """Is the winner worth more than the best that plain or no fine-tuning can do?"""
     if method == FROZEN:
-        yield "That is the cheap choice: fine-tuning the encoder did not improve detection here."
-        return
+        yield "That is the cheap choice: no fine-tuned encoder had a higher mean AUROC."
     for name, title in ((FROZEN, "the frozen encoder"), (BASELINE, "plain fine-tuning")):
         if name != method and (rival := results.best(name)):
             lead = results.auroc(method, choice.label) - results.auroc(name, rival[1].label)
@@ -71,8 +71,8 @@ def _against_baseline(results: Results, method: str) -> str:
     tally = Counter(
         each.verdict() if each.margin is not None else _side(each) for each in differences
     )
-    parts = [f"{word} under {count}" for word, count in tally.most_common()]
-    return f"{text} Of {counted(len(differences), 'score')}, AUROC is {', '.join(parts)}."
+    parts = [f"{word} under {counted(n, 'score')}" for word, n in tally.most_common()]
+    return f"{text} AUROC is {', '.join(parts)}."
 
 
 def _side(difference: Estimate) -> str:

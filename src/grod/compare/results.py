@@ -47,7 +47,7 @@ class Results:
 
     def verdict(self, key: Key) -> Verdict | None:
         difference = self.against_baseline(key)
-        return difference and difference.verdict(key.metric in LOWER_IS_BETTER)
+        return difference.verdict(key.metric in LOWER_IS_BETTER) if difference else None
 
     def scores_of(self, method: str) -> list[ScoreChoice]:
         """Those that ran."""

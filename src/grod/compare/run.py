@@ -56,6 +56,8 @@ class Run:
         self.folder, self.split, self.options, self.team = folder, split, options, team
         self._weights = folder / "trained.safetensors"
         self._fitted: tuple[ScoreChoice, Model] | None = None
+        # By identity. Holding on to the examples keeps their id from being reused.
+        self._fingerprints: dict[int, tuple[Examples, str]] = {}
 
     @property
     def finished(self) -> bool:
@@ -97,7 +99,7 @@ class Run:
             }
 
         name = re.sub(r"[^\w+=.-]", "_", choice.label)
-        path = self.folder / f"score-{name}-{fingerprint(examples)}.safetensors"
+        path = self.folder / f"score-{name}-{self._fingerprint(examples)}.safetensors"
         tensors, notes = store.remembered(path, compute)
         return Scores(tensors["scores"].numpy(), notes["seconds"])
 
@@ -123,6 +125,11 @@ class Run:
     def _trained(self) -> Trained:
         return store.read_trained(self._weights, self.split, self.team)
 
+    def _fingerprint(self, examples: Examples) -> str:
+        if id(examples) not in self._fingerprints:
+            self._fingerprints[id(examples)] = examples, fingerprint(examples)
+        return self._fingerprints[id(examples)][1]
+
     def _model(self, choice: ScoreChoice) -> Model:
         if self._fitted is None or self._fitted[0] != choice:
             trained = self._trained
@@ -147,5 +154,5 @@ class Run:
                 "seconds": perf_counter() - started
             }
 
-        path = self.folder / f"features-{fingerprint(examples)}.safetensors"
+        path = self.folder / f"features-{self._fingerprint(examples)}.safetensors"
         return store.remembered(path, compute)

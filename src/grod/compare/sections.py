@@ -18,8 +18,8 @@ def sections(results: Results) -> list[Section]:
     return [
         Section("What was compared", list(_setup(results))),
         _training(results),
-        *(_detection(results, name) for name in results.setup["ood"]),
         _overview(results),
+        *(_detection(results, name) for name in results.setup["ood"]),
         *_not_run(results),
         Section("Which should you use?", list(plain_answer(results))),
     ]
@@ -28,12 +28,13 @@ def sections(results: Results) -> list[Section]:
 def _setup(results: Results) -> Iterator[str]:
     plan, setup, options = results.plan, results.setup, results.setup["options"]
     yield (
-        f"Each method trained {options['backbone']} on the same {setup['train_rows']:,} rows of "
+        f"Each method trained {options['backbone']} on {setup['train_rows']:,} rows of "
         f"{setup['classes']} classes ({counted(options['epochs'], 'epoch')}, batch size "
         f"{options['batch_size']}, learning rate {options['lr']:g}, trained layers: "
         f"{options['train_layers']}, on {setup['device']}), and was tested on "
-        f"{counted(setup['test_rows'], 'known row')}. ce is plain fine-tuning; frozen is ce with "
-        "a frozen encoder, so only its linear head trains."
+        f"{counted(setup['test_rows'], 'known row')}. Under each seed, all methods share one "
+        "split. ce is plain fine-tuning; frozen is ce with a frozen encoder, so only its "
+        "linear head trains."
     )
     if held_out := setup["held_out_classes"]:
         yield (
@@ -85,7 +86,10 @@ def _detection(results: Results, name: str) -> Section:
                 ]
             )
     header = ["Score", "Method", *METRIC_TITLES.values(), "ms/input", "AUROC against ce"]
-    note = "In percent. The scoring time includes every encoder pass that the score needs."
+    note = (
+        "In percent. ms/input is the time from a known input to its score, with every encoder "
+        "pass that the score needs."
+    )
     title = f"Unknowns: {name} ({counted(results.setup['ood'][name], 'row')})"
     return Section(title, [note], Table(header, rows, name_columns=2))
 
@@ -101,7 +105,7 @@ def _overview(results: Results) -> Section:
         [Cell(score), *(cell(m, score) if m in ran else Cell("–") for m in plan.methods)]
         for score, ran in _methods_by_score(results).items()
     ]
-    notes = ["In percent, averaged over the sets of unknowns."]
+    notes = ["In percent, averaged over the sets of unknowns. A dash is a pair that did not run."]
     if "auto" in plan.scores:
         owners = defaultdict(list)
         for method in plan.methods:

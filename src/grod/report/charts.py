@@ -17,7 +17,6 @@ import numpy as np
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from grod.report.feature_map import FeatureMap, map_features
@@ -30,7 +29,7 @@ CLASS_COLOURS = (
     *("#8c564b", "#a5c93a", "#9c8ade", "#f2a07b", "#14456b"),
 )
 UNKNOWN_MARKS = {"x": "×", "+": "+", "1": "Y", "*": "★"}
-BINS = 40
+FEWEST_BINS, MOST_BINS = 20, 50
 LARGEST_REJECTED_SHARE = 0.3
 STYLE = {
     "font.size": 10,
@@ -85,18 +84,20 @@ def _histogram(findings: Findings) -> Chart:
         axes.axvline(threshold, color=INK, linestyle="--", linewidth=1.3, zorder=3)
         legend.append(Key(f"threshold, {threshold:.4g}", INK, "┆"))
     margin = 0.02 * np.ptp(ends) + 1e-9 * np.abs(ends).max() or 0.5
-    edges = np.linspace(ends.min() - margin, ends.max() + margin, BINS + 1)
+    smallest = min(len(scores) for _, scores in sets)
+    bins = np.clip(3 * math.isqrt(smallest), FEWEST_BINS, MOST_BINS)
+    edges = np.linspace(ends.min() - margin, ends.max() + margin, bins + 1)
     for key, scores in sets:
         shares = np.histogram(scores.clip(edges[0], edges[-1]), edges)[0] / len(scores)
         axes.stairs(shares, edges, color=key.colour, fill=True, alpha=0.25)
         axes.stairs(shares, edges, color=key.colour, linewidth=1.4)
     axes.locator_params(axis="x", nbins=6)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(_percent)
     return Chart(_svg(axes), legend)
 
 
 def _trade_off(findings: Findings) -> Chart:
-    axes = _axes("Known inputs rejected", "Unknowns caught, or accuracy" if findings.ood else "")
+    axes = _axes("Known inputs rejected", "Caught, or accuracy" if findings.ood else "Accuracy")
     order = np.argsort(-findings.known.outputs.ood_scores, kind="stable")
     known = findings.known.outputs.ood_scores[order]
     # Each distinct known score as a threshold; those before its first place are rejected.
@@ -144,19 +145,24 @@ def _precision_recall(findings: Findings) -> Chart:
 def _map(findings: Findings, layout: FeatureMap) -> Chart:
     axes = _axes("", "", size=(10, 5))
     axes.set_axis_off()
+
+    def draw(points: np.ndarray, colour: str, size: float, marker: str = "o") -> None:
+        width = 0 if marker == "o" else 1
+        axes.scatter(points[:, 0], points[:, 1], size, colour, marker=marker, linewidths=width)
+
     troubled = sorted(findings.by_class(), key=lambda each: each.accuracy - each.rejected)
     named = sorted(each.label for each in troubled[: len(CLASS_COLOURS)])
     legend = [Key(label, colour) for label, colour in zip(named, CLASS_COLOURS, strict=False)]
     labels = np.array(findings.labels, dtype=object)[layout.classes]
     size = 14 if len(labels) > 400 else 30
     if len(troubled) > len(named):
-        axes.scatter(*layout.known[~np.isin(labels, named)].T, s=size, color=FAINT, linewidths=0)
+        draw(layout.known[~np.isin(labels, named)], FAINT, size)
     for key in legend:
-        axes.scatter(*layout.known[labels == key.name].T, s=30, color=key.colour, linewidths=0)
+        draw(layout.known[labels == key.name], key.colour, 30)
     if len(troubled) > len(named):
         legend.append(Key(f"{len(troubled) - len(named)} classes with fewer mistakes", FAINT))
     for (key, _), points, marker in zip(_unknowns(findings), layout.unknown, cycle(UNKNOWN_MARKS)):
-        axes.scatter(*points.T, s=1.3 * size, color=key.colour, marker=marker, linewidths=1)
+        draw(points, key.colour, 1.3 * size, marker)
         legend.append(Key(key.name, key.colour, UNKNOWN_MARKS[marker]))
     return Chart(_svg(axes), legend)
 
@@ -177,8 +183,12 @@ def _axes(x_title: str, y_title: str, size: tuple[float, float] = (5.2, 3.3)) ->
 
 def _in_percent(axes: Axes) -> Axes:
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(_percent)
     return axes
+
+
+def _percent(share: float, _position: float) -> str:
+    return f"{round(100 * share, 4) + 0:g}%"
 
 
 def _svg(axes: Axes) -> str:
