@@ -90,6 +90,23 @@ def test_fused_attention_with_each_pooling(text_model, pooling):
     assert_same_answers(export, model, TEXTS)
 
 
+def test_merging_nodes_changes_no_answer(text_model, monkeypatch):
+    model = open_predictor(text_model, "cpu")
+    with torch.random.fork_rng([]):  # A tiny model's biases are all near zero.
+        torch.manual_seed(0)
+        for name, parameter in model.encoder.named_parameters():
+            if name.endswith("bias"):
+                parameter.normal_(std=0.3)
+    trace_once(monkeypatch, model)
+    merged = convert(model, int8=True)
+    monkeypatch.setattr("grod.export.quantise.merge_products", lambda graph: None)
+    apart = convert(model, int8=True)
+    assert b"QAttention" in merged.engine.graph and b"QAttention" not in apart.engine.graph
+    # A rounding difference may move the odd value to its next level.
+    gaps = np.abs(merged.run(TEXTS).features - apart.run(TEXTS).features).max(axis=1)
+    assert np.median(gaps) < 1e-5 and gaps.max() < 0.05
+
+
 def test_the_graph_decides_as_the_calibration_does(exports):
     export = open_predictor(exports / "text")
     feeds = [feed.arrays for feed in export.feeder.feeds(TEXTS)[0]]

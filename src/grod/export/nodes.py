@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -32,3 +33,24 @@ class Nodes:
     def append_to(self, graph: onnx.GraphProto) -> None:
         graph.node.extend(self.nodes)
         graph.initializer.extend(self.constants)
+
+    def replace_in(self, graph: onnx.GraphProto) -> None:
+        """Make these the graph's only nodes, and drop the constants that none of them reads."""
+        used = set(inputs_of(self.nodes))
+        kept = [each for each in graph.initializer if each.name in used]
+        graph.ClearField("node")
+        graph.ClearField("initializer")
+        graph.initializer.extend(kept)
+        self.append_to(graph)
+
+
+def attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    return {each.name: helper.get_attribute_value(each) for each in node.attribute}
+
+
+def inputs_of(nodes: Iterable[onnx.NodeProto]) -> Iterator[str]:
+    """Every name that these nodes read, inside their branches and loops too."""
+    for node in nodes:
+        yield from node.input
+        for attribute in node.attribute:
+            yield from inputs_of(attribute.g.node)

@@ -12,7 +12,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from grod.export.nodes import RUNTIME_DOMAIN, Nodes
+from grod.export.merging import PRODUCT, merge_products
+from grod.export.nodes import RUNTIME_DOMAIN, Nodes, attributes
 from grod.export.smoothing import fixed_limits
 
 # Without VNNI, x86 adds two products in 16 bits: 2 · 255 · 64 is the most that cannot saturate.
@@ -45,14 +46,12 @@ def quantise(model: onnx.ModelProto, samples: list[dict[str, np.ndarray]]) -> No
             rewriter.product(node, weight)
         elif _is_lookup(node) and node.input[0] == token_table:
             rewriter.lookup(node, matrices[node.input[0]])
+        elif node.op_type == "Gelu":  # Its tanh form is quicker, and off by less than a level.
+            rewriter.add("FastGelu", *node.input, output=node.output[0], domain=RUNTIME_DOMAIN)
         else:
             rewriter.nodes.append(node)
-    used = {name for node in rewriter.nodes for name in node.input}
-    kept = [t for t in graph.initializer if t.name in used or t.name not in matrices]
-    graph.ClearField("node")
-    graph.ClearField("initializer")
-    graph.initializer.extend(kept)
-    rewriter.append_to(graph)
+    rewriter.replace_in(graph)
+    merge_products(graph)
     if all(opset.domain != RUNTIME_DOMAIN for opset in model.opset_import):
         model.opset_import.append(helper.make_opsetid(RUNTIME_DOMAIN, 1))
 
@@ -74,7 +73,7 @@ class _Rewriter(Nodes):
         levels, scales = _to_levels(weight, LARGEST_WEIGHT, axis=0)
         tokens, peaks = self._as_bytes(source)
         operands = (tokens, self.constant(levels), self._step, self.constant(scales[0]), self._zero)
-        result = self.add("MatMulIntegerToFloat", *operands, domain=RUNTIME_DOMAIN)
+        result = self.add(PRODUCT, *operands, domain=RUNTIME_DOMAIN)
         if peaks:
             result = self.add("Mul", result, peaks)
         if bias:
@@ -110,19 +109,15 @@ def _to_levels(matrix: np.ndarray, largest: int, axis: int) -> tuple[np.ndarray,
     return np.rint(matrix / scales).astype(np.int8), scales
 
 
-def _attributes(node: onnx.NodeProto) -> dict[str, float]:
-    return {each.name: helper.get_attribute_value(each) for each in node.attribute}
-
-
 def _is_lookup(node: onnx.NodeProto) -> bool:
-    return node.op_type == "Gather" and not _attributes(node).get("axis")
+    return node.op_type == "Gather" and not attributes(node).get("axis")
 
 
 def _weight(node: onnx.NodeProto, matrices: dict[str, np.ndarray]) -> np.ndarray | None:
     """The matrix (d, n) by which this node multiplies its first input, if it is such a product."""
     if node.op_type not in ("MatMul", "Gemm") or node.input[1] not in matrices:
         return None
-    options = _attributes(node)
+    options = attributes(node)
     if options.get("transA") or options.get("alpha", 1) != 1 or options.get("beta", 1) != 1:
         return None
     return matrices[node.input[1]].T if options.get("transB") else matrices[node.input[1]]
