@@ -27,7 +27,8 @@ def merge_products(graph: onnx.GraphProto) -> None:
         for node in graph.node
         if node.op_type == PRODUCT and uses[node.output[0]] == 1
     }
-    merged, absorbed = Nodes("merged"), set()
+    merged = Nodes("merged")
+    absorbed: set[str] = set()
     for node in graph.node:
         parts = [products[name] for name in node.input if name in products]
         others = [name for name in node.input if name not in products]
