@@ -1,4 +1,4 @@
-"""Deciding on CLINC150's test texts, beside Transformers' pipeline with the same weights' sizes."""
+"""Deciding on CLINC150's test texts, beside Transformers' pipeline on the same encoder."""
 
 import random
 from collections.abc import Iterator
@@ -11,30 +11,41 @@ BULK_ROWS, SINGLE_ROWS, REPEATS = 2048, 300, 3
 
 
 def predict(setup: Setup) -> Iterator[str]:
-    model = setup.clinc_model()
-    runtimes = {"PyTorch": model, "ONNX": setup.work / "onnx", "ONNX int8": setup.work / "int8"}
-    isolated(command, "export", model, "-o", runtimes["ONNX"], "--overwrite")
-    isolated(command, "export", model, "-o", runtimes["ONNX int8"], "--overwrite", "--int8")
+    default, energy = setup.clinc_model(), setup.work / "energy"
+    isolated(_save_with_energy_score, setup, default, energy)
     # The file is sorted by class, which would give the pipeline batches of unusually even length.
     texts = random.Random(0).sample(peer.read(setup.file("clinc150/test"))[0], BULK_ROWS)
-    pipeline = isolated(_pipeline_rates, model, texts)
-    for name, folder in runtimes.items():
-        ours = isolated(_our_rates, folder, texts)
-        for kind, own, other in zip(("bulk", "single"), ours.value, pipeline.value, strict=True):
-            yield line(
-                f"{name}, {kind}",
-                f"{own:.0f} rows/s",
-                f"{other:.0f} for pipeline",
-                own / other,
-                ours,
-                pipeline,
+    pipeline = isolated(_pipeline_rates, default, texts)
+    for score, model in (("energy", energy), ("knn, the default", default)):
+        export = model.with_name(f"{model.name}-int8")
+        isolated(command, "export", model, "-o", export, "--overwrite", "--int8")
+        for runtime, folder in (("PyTorch", model), ("ONNX int8", export)):
+            ours = isolated(_our_rates, folder, texts)
+            for kind, own, other in zip(
+                ("bulk", "single"), ours.value, pipeline.value, strict=True
+            ):
+                work, rate = f"{runtime}, {score}, {kind}", f"{own:.0f} rows/s"
+                yield line(work, rate, f"{other:.0f} for pipeline", own / other, ours, pipeline)
+            found = isolated(_quality, setup, folder).value
+            yield (
+                f"{runtime}, {score}: accuracy {found['accuracy']:.2%}, "
+                f"AUROC {found['ood']['oos']['auroc']:.2%}, rejected {found['known_rejected']:.2%}"
             )
-    for name in ("PyTorch", "ONNX int8"):
-        found = isolated(_quality, setup, runtimes[name]).value
-        yield (
-            f"{name}: accuracy {found['accuracy']:.2%}, AUROC {found['ood']['oos']['auroc']:.2%}, "
-            f"known rejected {found['known_rejected']:.2%}"
-        )
+
+
+def _save_with_energy_score(setup: Setup, source: Path, target: Path) -> None:
+    """The same network under a score that reads only logits, which saves training it again."""
+    import grod
+
+    classifier = grod.load(source)
+    model = classifier._predictor
+    weight, bias = model.head.weight, model.head.bias
+    model.score = grod.scores.create("energy")
+    model.score.fit(
+        weight, weight=weight, bias=bias, unknown_output=True
+    )  # It learns only the head.
+    model.info["score"] = "energy"
+    classifier.calibrate(setup.file("clinc150/val")).save(target, overwrite=True)
 
 
 def _rates(bulk, single, texts: list[str]) -> tuple[float, float]:

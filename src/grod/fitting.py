@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import math
-import os
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -22,7 +21,7 @@ from grod.errors import InputError
 from grod.model import Model
 from grod.neighbours import ExampleIndex
 from grod.options import Options
-from grod.provenance import Provenance, digests
+from grod.provenance import Provenance, digests, whereabouts
 from grod.recalibration import announce_guarantee
 from grod.scores.gradient import EPSILONS
 from grod.training.kept_head import adopt_classifier
@@ -60,7 +59,7 @@ def fit_model(
     model.provenance = Provenance(
         digests([*split.train.inputs, *split.validation.inputs]), digests(split.calibration.inputs)
     )
-    model.info["data"] = _whereabouts(validation or data)
+    model.info["data"] = whereabouts(validation or data)
     if len(split.calibration):
         found = replace(model, team=team).run_all(split.calibration.inputs, "Calibrating")
         model.calibration = Calibration(found.ood_scores, options.reject_rate)
@@ -232,12 +231,3 @@ def _outliers_for_method(outliers: Examples | None, options: Options) -> Example
         log.warning(f"{who} takes no real outliers, so those {len(outliers)} rows are not used.")
         return None
     return outliers
-
-
-def _whereabouts(examples: Examples) -> dict[str, Any]:
-    """Where the calibration rows came from, so that an int8 export can find them again."""
-    return {
-        "path": os.path.abspath(examples.source) if os.path.exists(examples.source) else None,
-        "text_column": examples.text_column,
-        "label_column": examples.label_column,
-    }

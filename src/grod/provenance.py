@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from grod.data import Input, input_key
+from grod.data import Examples, Input, input_key
 
 
 def digests(inputs: Iterable[Input]) -> np.ndarray:
@@ -19,3 +21,12 @@ class Provenance:
     # Rows that shaped the model. Calibrating on them would break the guarantee.
     fitted: np.ndarray = field(default_factory=lambda: digests([]))
     calibration: np.ndarray = field(default_factory=lambda: digests([]))
+
+
+def whereabouts(examples: Examples) -> dict[str, Any]:
+    """Where the calibration rows came from, so that an int8 export can find them again."""
+    return {
+        "path": os.path.abspath(examples.source) if os.path.exists(examples.source) else None,
+        "text_column": examples.text_column,
+        "label_column": examples.label_column,
+    }

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import logging
+import os
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,7 +15,7 @@ from grod.calibration import Calibration, rows_needed
 from grod.data import Examples, match_labels, read_examples
 from grod.errors import InputError
 from grod.predictor import Predictor
-from grod.provenance import digests
+from grod.provenance import digests, whereabouts
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +30,7 @@ def recalibrate(predictor: Predictor, known: Examples | None, reject_rate: float
         fresh = fresh_known_rows(predictor, known)
         calibration = Calibration(predictor.run_all(fresh.inputs, "Calibrating").ood_scores, rate)
         predictor.provenance = replace(predictor.provenance, calibration=digests(fresh.inputs))
+        predictor.info["data"] = whereabouts(known)
     predictor.calibration = calibration
     announce_guarantee(calibration)
 
@@ -38,19 +41,20 @@ def read_known(
     text_column: str | None = None,
     label_column: str | None = None,
 ) -> Examples:
-    """Read calibration data. Labels count if their column is named, or is named as in training."""
-    read = partial(
-        read_examples,
-        source,
-        text_column=text_column,
-        modality=predictor.modality,
-        prefer=predictor.columns,
-    )
+    """Read calibration data, with its labels if it has any that name the model's classes."""
+    read = partial(read_examples, source, modality=predictor.modality, prefer=predictor.columns)
     if label_column is not None:
-        return read(label_column=label_column)
-    examples = read(labelled=False)
-    can_read_again = not (isinstance(source, str) and source == "-")
-    return read() if can_read_again and predictor.columns[1] in examples.columns else examples
+        return read(text_column=text_column, label_column=label_column)
+    examples = read(text_column=text_column, labelled=False)
+    is_stream = isinstance(source, str | os.PathLike) and not (
+        os.path.isfile(source) or os.path.isdir(source) or str(source).startswith("hf:")
+    )
+    if len(examples.columns) != 1 and not is_stream:
+        with suppress(InputError):
+            labelled = read(text_column=examples.text_column)
+            if max(match_labels(labelled.labels, predictor.labels)) >= 0:
+                return labelled
+    return examples
 
 
 def fresh_known_rows(predictor: Predictor, examples: Examples) -> Examples:

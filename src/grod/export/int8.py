@@ -5,13 +5,12 @@ from __future__ import annotations
 import logging
 import os
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from grod.calibration import Calibration
-from grod.data import Examples, match_labels, read_examples
+from grod.data import Examples, match_labels
 from grod.errors import InputError
 from grod.predictor import Predictor
 from grod.provenance import digests
@@ -31,7 +30,7 @@ class Change:
 def known_rows(model: Predictor, source: str | None, text_column: str | None) -> Examples:
     """Fresh known rows from `source`, or else the rows that set the model's threshold."""
     if source is not None:
-        return fresh_known_rows(model, _read(model, source, text_column))
+        return fresh_known_rows(model, read_known(model, source, text_column))
     path = model.info.get("data", {}).get("path")
     if not len(model.provenance.calibration):
         raise _lost("the model has no calibration rows")
@@ -40,7 +39,7 @@ def known_rows(model: Predictor, source: str | None, text_column: str | None) ->
     if not (os.path.isabs(path) and (os.path.isfile(path) or os.path.isdir(path))):
         raise _lost(f"{path}, which held the model's calibration rows, is not there")
     try:
-        examples = _read(model, path, None)
+        examples = read_known(model, path, None)
     except InputError as error:
         raise _lost(f"{path} cannot be read ({error})") from error
     missing, found = Counter(model.provenance.calibration), []
@@ -72,21 +71,6 @@ def recalibrate_against(export: Predictor, model: Predictor, known: Examples) ->
         accuracy = float(np.mean(old == truth)), float(np.mean(new == truth))
     same_decision = float(np.mean(old_decision == new_decision))
     return Change(len(known), float(np.mean(old == new)), same_decision, accuracy)
-
-
-def _read(model: Predictor, source: str, text_column: str | None) -> Examples:
-    examples = read_known(model, source, text_column)
-    # That misses class folders, and a column of labels whose name the model does not know.
-    may_have_labels = len(examples.columns) != 1 and not any(examples.labels)
-    if may_have_labels and (os.path.isfile(source) or os.path.isdir(source)):
-        with suppress(InputError):
-            labelled = read_examples(
-                source, text_column=examples.text_column, modality=model.modality
-            )
-            names_classes = max(match_labels(labelled.labels, model.labels)) >= 0
-            if names_classes and len(labelled) == len(examples):
-                return labelled
-    return examples
 
 
 def _lost(reason: str) -> InputError:

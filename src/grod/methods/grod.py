@@ -9,6 +9,9 @@ from torch import Tensor
 from grod.methods.grod_head import GrodObjective
 from grod.methods.linear import LinearMethod
 
+# Unit-length logits helped on validation data with 10 classes, and hurt with 50 and 150.
+MOST_CLASSES_FOR_UNIT_LOGITS = 20
+
 
 class Grod(LinearMethod):
     """GROD with this project's defaults. `GrodHead` describes the options."""
@@ -25,9 +28,11 @@ class Grod(LinearMethod):
         alpha: float | None = None,
         num: int = 1,
         filter_strength: float = 0.1,
-        logit_scale: float | None = None,
+        logit_scale: float | Literal["auto"] | None = "auto",
     ) -> None:
         super().__init__(in_features, num_classes)
+        if logit_scale == "auto":
+            logit_scale = 1.0 if num_classes <= MOST_CLASSES_FOR_UNIT_LOGITS else None
         self.objective = GrodObjective(gamma, alpha, num, filter_strength, logit_scale)
 
     def loss(self, features: Tensor, labels: Tensor) -> Tensor:

@@ -18,21 +18,23 @@ class Recipe:
     backbone: str
     cpu_layers: int  # the top blocks that train on a CPU
     accelerator_layers: int | str
-    lr: float  # for a backbone 384 wide; wider ones get proportionally less
+    lr: float  # for small data and a backbone 384 wide; wider ones get proportionally less
     steps: int  # small data gets more epochs, to come near this many steps
     fewest_epochs: int
     most_epochs: int
 
 
 RECIPES: dict[Modality, Recipe] = {
-    "text": Recipe("sentence-transformers/all-MiniLM-L6-v2", 3, "all", 2e-4, 200, 3, 8),
-    "image": Recipe("facebook/dinov2-small", 2, 2, 5e-5, 100, 3, 5),
+    "text": Recipe("sentence-transformers/all-MiniLM-L6-v2", 3, "all", 1e-4, 200, 2, 8),
+    "image": Recipe("facebook/dinov2-small", 2, 2, 1e-4, 100, 3, 5),
 }
 MULTILINGUAL_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # English has almost no letters outside ASCII; Spanish and German have about 2%.
 FOREIGN_LETTER_SHARE = 0.01
 REFERENCE_WIDTH = 384
 LORA_LR_FACTOR = 5
+SMALL_DATA_BATCH = 32
+# From here on, the batch and the learning rate are doubled.
 LARGE_DATA_ROWS = 4000
 
 
@@ -53,9 +55,11 @@ def complete(options: Options, encoder: Encoder, width: int, rows: int, views: i
         log.warning(f"The backbone has only {len(encoder.blocks)} layers, so all of it trains.")
     if layers != "all" and int(layers) > len(encoder.blocks):
         layers = "all"
-    batch_size = options.batch_size or (64 if rows >= LARGE_DATA_ROWS else 32)
+    scale = 2 if rows >= LARGE_DATA_ROWS else 1
+    batch_size = options.batch_size or scale * SMALL_DATA_BATCH
     epochs = math.ceil(recipe.steps / math.ceil(rows / batch_size))
-    lr = recipe.lr * min(1, REFERENCE_WIDTH / width) * (LORA_LR_FACTOR if options.lora else 1)
+    lr = scale * recipe.lr * min(1, REFERENCE_WIDTH / width)
+    lr *= LORA_LR_FACTOR if options.lora else 1
     views_need_dropout = views > 1 and not encoder.augments
     return replace(
         options,
