@@ -105,7 +105,7 @@ class Loop:
         if loss.requires_grad:  # A frozen encoder leaves a contrastive method's head to `finish`.
             loss.backward()
         self.team.combine_gradients(list(self.trained.values()), self.method)
-        norm = nn.utils.clip_grad_norm_(self.parameters, LARGEST_GRADIENT_NORM, foreach=True)
+        norm = nn.utils.clip_grad_norm_(self.parameters, LARGEST_GRADIENT_NORM)
         self.optimiser.step()
         self.steps_done += 1
         return loss.detach() + 0 * norm
