@@ -65,6 +65,8 @@ class Team:
             if parameter.grad is not None:
                 parameter.grad /= self.size
         gradients = [p.grad for p in (*encoder, *method.parameters()) if p.grad is not None]
+        if not gradients:  # A frozen encoder under a method whose head is fitted afterwards.
+            return
         flat = torch.cat([gradient.flatten() for gradient in gradients])
         distributed.all_reduce(flat)
         for gradient, total in zip(
