@@ -59,7 +59,11 @@ def fit_model(
     model.provenance = Provenance(
         digests([*split.train.inputs, *split.validation.inputs]), digests(split.calibration.inputs)
     )
-    model.info["data"] = whereabouts(validation or data)
+    model.info["data"] = {
+        "text_column": data.text_column,
+        "label_column": data.label_column,
+        **whereabouts(validation or data),
+    }
     if len(split.calibration):
         found = replace(model, team=team).run_all(split.calibration.inputs, "Calibrating")
         model.calibration = Calibration(found.ood_scores, options.reject_rate)

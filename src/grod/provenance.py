@@ -27,6 +27,5 @@ def whereabouts(examples: Examples) -> dict[str, Any]:
     """Where the calibration rows came from, so that an int8 export can find them again."""
     return {
         "path": os.path.abspath(examples.source) if os.path.exists(examples.source) else None,
-        "text_column": examples.text_column,
-        "label_column": examples.label_column,
+        "calibration_column": examples.text_column,
     }

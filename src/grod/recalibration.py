@@ -30,7 +30,7 @@ def recalibrate(predictor: Predictor, known: Examples | None, reject_rate: float
         fresh = fresh_known_rows(predictor, known)
         calibration = Calibration(predictor.run_all(fresh.inputs, "Calibrating").ood_scores, rate)
         predictor.provenance = replace(predictor.provenance, calibration=digests(fresh.inputs))
-        predictor.info["data"] = whereabouts(known)
+        predictor.info["data"] = {**predictor.info.get("data", {}), **whereabouts(known)}
     predictor.calibration = calibration
     announce_guarantee(calibration)
 
@@ -41,7 +41,7 @@ def read_known(
     text_column: str | None = None,
     label_column: str | None = None,
 ) -> Examples:
-    """Read calibration data, with its labels if it has any that name the model's classes."""
+    """Read calibration data, with any labels that are in the training column or name a class."""
     read = partial(read_examples, source, modality=predictor.modality, prefer=predictor.columns)
     if label_column is not None:
         return read(text_column=text_column, label_column=label_column)
@@ -52,7 +52,8 @@ def read_known(
     if len(examples.columns) != 1 and not is_stream:
         with suppress(InputError):
             labelled = read(text_column=examples.text_column)
-            if max(match_labels(labelled.labels, predictor.labels)) >= 0:
+            same_column = labelled.label_column and labelled.label_column == predictor.columns[1]
+            if same_column or max(match_labels(labelled.labels, predictor.labels)) >= 0:
                 return labelled
     return examples
 

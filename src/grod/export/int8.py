@@ -31,7 +31,8 @@ def known_rows(model: Predictor, source: str | None, text_column: str | None) ->
     """Fresh known rows from `source`, or else the rows that set the model's threshold."""
     if source is not None:
         return fresh_known_rows(model, read_known(model, source, text_column))
-    path = model.info.get("data", {}).get("path")
+    data = model.info.get("data", {})
+    path = data.get("path")
     if not len(model.provenance.calibration):
         raise _lost("the model has no calibration rows")
     if path is None:
@@ -39,7 +40,7 @@ def known_rows(model: Predictor, source: str | None, text_column: str | None) ->
     if not (os.path.isabs(path) and (os.path.isfile(path) or os.path.isdir(path))):
         raise _lost(f"{path}, which held the model's calibration rows, is not there")
     try:
-        examples = read_known(model, path, None)
+        examples = read_known(model, path, data.get("calibration_column"))
     except InputError as error:
         raise _lost(f"{path} cannot be read ({error})") from error
     missing, found = Counter(model.provenance.calibration), []
