@@ -15,12 +15,15 @@ from sklearn.utils import Tags
 from grod.data import (
     Examples,
     Modality,
+    as_items,
     examples_from_lists,
+    is_frame,
     label_name,
     match_labels,
     read_examples,
     records_from_inputs,
 )
+from grod.data.cells import plain
 from grod.disk.atomic import claim
 from grod.errors import InputError
 from grod.evaluation import evaluate
@@ -114,8 +117,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         chosen = self.get_params()
         chosen["unknown_label"] = label_name(self.unknown_label)
         options = Options(**{field.name: chosen[field.name] for field in fields(Options)})
+        y = None if y is None else list(as_items(y, "the labels"))
         with notices(self.verbose):
-            labelled = not self.keep_head
+            labelled = options.needs_labels
             data = _examples(X, y, labelled, None, (None, None), text_column, label_column)
             columns = (data.text_column, data.label_column)
             if val is not None:
@@ -124,6 +128,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if outliers is not None:
                 outliers = _examples(outliers, None, False, data.modality, columns)
             model = fit_model(data, val, outliers, options, Team.join(self.device))
+        if y is None and is_frame(X) and data.label_column is not None:
+            y = X.iloc[:, data.columns.index(data.label_column)]
         if y is not None:
             model.info["label_values"] = _label_values(y, model.labels)
         return self._adopt(model)
@@ -150,7 +156,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy of the best guesses. Like `grod evaluate`'s, it ignores rejection."""
         predictor = self._fitted()
-        truth = match_labels([label_name(value) or "" for value in y], predictor.labels)
+        truth = match_labels(list(as_items(y, "the labels")), predictor.labels)
         guesses = [prediction.best_guess for prediction in predictor.decide(X)]
         if len(truth) != len(guesses):
             raise InputError(f"There are {len(guesses)} inputs but {len(truth)} labels.")
@@ -162,6 +168,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ) -> dict[str, Any]:
         """What `grod evaluate --json` prints, for known inputs and named sets of unknown ones."""
         model = self._fitted()
+        if ood is not None and not isinstance(ood, Mapping):
+            raise InputError('ood takes named sets of unknown inputs, as in {"far": inputs}.')
         with notices(self.verbose):
             known = _examples(X, y, True, model.modality, model.columns)
             unknown = {
@@ -187,7 +195,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a model folder, all at once or not at all."""
-        model = self._fitted()
+        model, path = self._fitted(), os.path.expanduser(path)
         with claim(path, overwrite=overwrite, kind=kind_of(model)) as to, to.staging() as folder:
             write_predictor(model, folder)
 
@@ -274,13 +282,8 @@ def _examples(
 def _label_values(given: Any, names: list[str]) -> list[Any]:
     """For each class, the number or boolean that stood for it; otherwise its name."""
     values: list[Any] = list(names)
-    plain = (value.item() if hasattr(value, "item") else value for value in given)
-    numbers = [
-        v for v in dict.fromkeys(v for v in plain if isinstance(v, int | float)) if label_name(v)
-    ]
-    for number, i in zip(
-        numbers, match_labels([label_name(v) or "" for v in numbers], names), strict=True
-    ):
+    numbers = list(dict.fromkeys(v for v in map(plain, given) if isinstance(v, int | float)))
+    for number, i in zip(numbers, match_labels(numbers, names), strict=True):
         if i >= 0:
             values[i] = number
     return values

@@ -69,6 +69,11 @@ class Options:
         if self.lora and self.train_layers == 0:
             raise InputError("--lora has nothing to adapt with --train-layers 0.")
 
+    @property
+    def needs_labels(self) -> bool:
+        """A kept head has its own classes, so labels serve only to find the unknown rows."""
+        return not self.keep_head or self.unknown_label is not None
+
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")

@@ -111,7 +111,7 @@ def train(
     writing = claim(output, overwrite=overwrite) if common.is_first_process() else nullcontext()
     with writing as destination:
         sets = common.read_training_data(
-            data, val, outliers, text_column, label_column, not keep_head
+            data, val, outliers, text_column, label_column, options.needs_labels
         )
 
         from grod.fitting import fit_model

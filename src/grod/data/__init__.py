@@ -2,6 +2,7 @@
 
 from grod.data.cells import neutralise_formula
 from grod.data.examples import Examples, Input, Modality, Record, Skipped, input_key
+from grod.data.formats.objects import as_items, is_frame
 from grod.data.images import ImageRef
 from grod.data.labels import label_name, match_labels
 from grod.data.reading import examples_from_lists, read_examples
@@ -16,9 +17,11 @@ __all__ = [
     "Record",
     "Skipped",
     "Summary",
+    "as_items",
     "check_trainable",
     "examples_from_lists",
     "input_key",
+    "is_frame",
     "label_name",
     "match_labels",
     "neutralise_formula",
