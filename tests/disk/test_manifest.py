@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from grod.errors import InputError
 from grod.disk.manifest import MANIFEST, is_grod_folder, read_manifest, write_manifest
+from grod.errors import InputError
 from tests.disk.atomic_writer import fill
 
 CONTENT = {"kind": "model", "version": 1}

@@ -41,7 +41,7 @@ def check_batch_independence_and_fast_path(model, inputs):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_learns_the_support_desk(desk, method):
-    model = grod.Classifier(method=method, epochs=1, train_layers=1, verbose=False)
+    model = grod.Classifier(method=method, score="knn", epochs=1, train_layers=1, verbose=False)
     model.fit(
         *desk(0, 20), outliers=["Tell me a joke", "Will it rain?"] if method == "oe" else None
     )

@@ -33,7 +33,7 @@ def ood_scores(classifier, inputs):
 def test_every_method_trains_the_encoder_and_survives_saving(backbone, method, kind, tmp_path):
     data, odd = (tiny.texts, tiny.off_topic) if kind == "bert" else (tiny.images, tiny.odd_images)
     outliers = {"outliers": odd()} if method == "oe" else {}
-    model = fit(backbone(kind), data(), outliers, method=method, epochs=3)
+    model = fit(backbone(kind), data(), outliers, method=method, epochs=4, lr=1e-3)
     inputs, labels = data(15, seed=1)
     assert model.score(inputs, labels) > 0.8
     untrained = type(model._predictor.encoder.backbone).from_pretrained(backbone(kind))
@@ -150,7 +150,7 @@ def test_too_few_rows_give_a_model_and_the_rate_that_can_be_promised(backbone, c
 
 def test_one_row_a_class_still_gives_a_model(backbone, caplog):
     inputs, labels = tiny.texts(1)
-    assert fit(backbone("bert"), (inputs, labels)).predict(inputs) == labels
+    assert fit(backbone("bert"), (inputs, labels), lr=None).predict(inputs) == labels
     assert "never says unknown" in caplog.text
 
 

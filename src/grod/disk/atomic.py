@@ -12,7 +12,6 @@ from pathlib import Path
 from filelock import Timeout
 from safetensors import SafetensorError
 
-from grod.errors import GrodError, InputError
 from grod.disk.manifest import Kind, folder_kind, is_clutter, written_by_grod
 from grod.disk.swap import (
     duplicate,
@@ -24,6 +23,7 @@ from grod.disk.swap import (
     swap,
     sync,
 )
+from grod.errors import GrodError, InputError
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 from typing import Any, Literal
 
-from grod.errors import InputError
 from grod.disk.swap import recover
+from grod.errors import InputError
 
 MANIFEST = "grod.json"
 FORMAT_VERSION = 1
