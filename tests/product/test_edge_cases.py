@@ -1,5 +1,7 @@
 """Ordinary uses that lie off the main path."""
 
+import atexit
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,6 +34,19 @@ def test_a_team_with_no_gradients_has_nothing_to_exchange():
     head = nn.Linear(2, 2)
     Team(torch.device("cpu"), rank=0, size=2).combine_gradients([], head)
     assert head.weight.grad is None
+
+
+@pytest.mark.parametrize(("command", "leaves"), [("--version", True), ("no-such-command", False)])
+def test_a_process_leaves_its_team_only_after_success(grod_cli, monkeypatch, command, leaves):
+    at_exit, left = [], []
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setattr(atexit, "register", at_exit.append)
+    monkeypatch.setattr(torch.distributed, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.distributed, "destroy_process_group", lambda: left.append(True))
+    grod_cli(command)
+    for function in at_exit:
+        function()
+    assert bool(left) == leaves
 
 
 def test_rows_spill_to_disk_on_a_machine_that_lacks_the_workspace(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ import typer
 
 from grod import __version__
 from grod.cli.calibrate import calibrate
-from grod.cli.common import is_first_process
+from grod.cli.common import is_first_process, leave_team_at_exit
 from grod.cli.compare import compare
 from grod.cli.evaluate import evaluate
 from grod.cli.export import export
@@ -65,4 +65,6 @@ def main(arguments: list[str] | None = None) -> None:
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(1)
     except SystemExit as stop:  # Typer answers Ctrl-C with 130.
+        if not stop.code:
+            leave_team_at_exit()
         sys.exit(stop.code if stop.code in (0, 2, None) else 1)

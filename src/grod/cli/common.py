@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import atexit
 import json
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -71,6 +73,21 @@ def is_first_process() -> bool:
 
 def in_team() -> bool:
     return os.environ.get("WORLD_SIZE", "1") != "1"
+
+
+def leave_team_at_exit() -> None:
+    """A process group that outlives the interpreter can abort it, and `torchrun` then kills all.
+
+    Only for a command that succeeded: after a failure, leaving could wait for the others.
+    """
+
+    def leave() -> None:
+        distributed = sys.modules.get("torch.distributed")
+        if distributed is not None and distributed.is_initialized():
+            distributed.destroy_process_group()
+
+    if in_team():
+        atexit.register(leave)
 
 
 def refuse_shared_stdin(*sources: str | None) -> None:
