@@ -6,6 +6,7 @@ import logging
 import math
 from collections import Counter
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,14 @@ def fit_model(
     if options.keep_head:
         trained = adopt_classifier(split, options, team)
     else:
-        trained = train(split, outliers, options, team, workspace)
+        trained = train(
+            split,
+            outliers,
+            options,
+            team,
+            workspace,
+            partial(_try_score_options, options, split.train),
+        )
     model = assemble(trained, options.score, options.score_options or {})
     model.examples = ExampleIndex.build(
         trained.split.train, trained.train.features.numpy(), options.keep_examples
@@ -171,6 +179,16 @@ def assemble(trained: Trained, score_name: str, score_options: dict[str, Any]) -
         candidates = [replace(model, score=fitted_score(epsilon=step)) for step in EPSILONS]
         model = min(candidates, key=lambda each: each.run(sample).ood_scores.mean())
     return model
+
+
+def _try_score_options(options: Options, examples: Examples, width: int) -> None:
+    """Fit on noise of the real shape, so that too large a `k` or `dim` costs no training run."""
+    if options.score_options:
+        name, chosen = choose_score(
+            options.score, options.score_options, options.method, examples.modality
+        )
+        noise = np.random.default_rng(0).standard_normal((len(examples), width), dtype=np.float32)
+        scores.create(name, **chosen).fit(noise, examples.labels, weight=noise[:2])
 
 
 def _method_name(options: Options) -> str | None:

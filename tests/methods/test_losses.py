@@ -73,6 +73,17 @@ def test_grod(features):
     )
 
 
+@pytest.mark.parametrize(
+    ("classes", "meaning"), [(20, {"logit_scale": 1.0}), (21, {"synthetic_weight": 0.1})]
+)
+def test_grods_defaults_follow_the_class_count(features, classes, meaning):
+    method = create("grod", 12, classes).double()
+    weight, bias = method.head.parameters()
+    assert_matches(
+        method, features, lambda: literal_loss(features, LABELS, weight, bias, **meaning)
+    )
+
+
 def test_grod_paper(features):
     method = make("grod-paper")
     weight, bias = method.head.parameters()

@@ -164,6 +164,13 @@ def test_a_fine_tuned_classifier_gains_unknown_and_keeps_its_predictions(backbon
     assert model.promised_rate_ == 0.05
 
 
+@pytest.mark.parametrize(("score", "option"), [("knn", "k"), ("vim", "dim"), ("grod-vim", "dim")])
+def test_a_score_option_too_large_for_the_data_is_refused_before_training(quick, score, option):
+    diverging = quick(score=score, score_options={option: 500}, lr=1e30)
+    with pytest.raises(grod.InputError, match=f"'{option}'"):
+        diverging.fit(*tiny.texts())
+
+
 def test_a_backbone_with_no_head_cannot_keep_one(quick):
     with pytest.raises(grod.InputError, match="not a trained classifier"):
         quick(keep_head=True).fit(tiny.texts()[0])

@@ -106,7 +106,17 @@ def literal_outliers(features, labels, num_classes, *, alpha=None, num=1, filter
     return candidates[sorted(capped)]
 
 
-def literal_loss(features, labels, weight, bias, *, gamma=0.1, logit_scale=None, **synthesis):
+def literal_loss(
+    features,
+    labels,
+    weight,
+    bias,
+    *,
+    gamma=0.1,
+    logit_scale=None,
+    synthetic_weight=1.0,
+    **synthesis,
+):
     """Equations 2 to 13, for a head with weight (K + 1, d) and bias (K + 1,)."""
     num_classes = len(weight) - 1
     outliers = literal_outliers(features, labels, num_classes, **synthesis)
@@ -116,6 +126,7 @@ def literal_loss(features, labels, weight, bias, *, gamma=0.1, logit_scale=None,
         logits = logit_scale * logits / (logits.norm(dim=1, keepdim=True) + 1e-7)
     probabilities = logits.softmax(dim=1)
     two_way = torch.stack([probabilities[:, :-1].sum(dim=1), probabilities[:, -1]], dim=1)
-    class_loss = F.nll_loss(probabilities.log(), labels)
-    binary_loss = F.nll_loss(two_way.log(), (labels == num_classes).long())
-    return (1 - gamma) * class_loss + gamma * binary_loss
+    class_loss = F.nll_loss(probabilities.log(), labels, reduction="none")
+    binary_loss = F.nll_loss(two_way.log(), (labels == num_classes).long(), reduction="none")
+    weights = logits.new_tensor([1.0] * len(features) + [synthetic_weight] * len(outliers))
+    return ((1 - gamma) * class_loss + gamma * binary_loss) @ weights / weights.sum()

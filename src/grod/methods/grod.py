@@ -11,6 +11,8 @@ from grod.methods.linear import LinearMethod
 
 # Unit-length logits helped on validation data with 10 classes, and hurt with 50 and 150.
 MOST_CLASSES_FOR_UNIT_LOGITS = 20
+# On unscaled logits an outlier's loss is unbounded, and at full weight it swamps the real rows'.
+UNSCALED_SYNTHETIC_WEIGHT = 0.1
 
 
 class Grod(LinearMethod):
@@ -29,11 +31,16 @@ class Grod(LinearMethod):
         num: int = 1,
         filter_strength: float = 0.1,
         logit_scale: float | Literal["auto"] | None = "auto",
+        synthetic_weight: float | None = None,
     ) -> None:
         super().__init__(in_features, num_classes)
         if logit_scale == "auto":
             logit_scale = 1.0 if num_classes <= MOST_CLASSES_FOR_UNIT_LOGITS else None
-        self.objective = GrodObjective(gamma, alpha, num, filter_strength, logit_scale)
+        if synthetic_weight is None:
+            synthetic_weight = UNSCALED_SYNTHETIC_WEIGHT if logit_scale is None else 1.0
+        self.objective = GrodObjective(
+            gamma, alpha, num, filter_strength, logit_scale, synthetic_weight
+        )
 
     def loss(self, features: Tensor, labels: Tensor) -> Tensor:
         return self.objective.loss(self.head, features, labels)
@@ -54,4 +61,5 @@ class GrodPaper(Grod):
             num=1,
             filter_strength=0.1,
             logit_scale=None,
+            synthetic_weight=1.0,
         )

@@ -23,11 +23,13 @@ class GrodObjective:
     num: int
     filter_strength: float
     logit_scale: float | None
+    synthetic_weight: float
 
     def __post_init__(self) -> None:
         check_share("gamma", self.gamma)
         check_count("num", self.num)
         check_non_negative("filter_strength", self.filter_strength)
+        check_non_negative("synthetic_weight", self.synthetic_weight)
         if self.alpha is not None:
             check_positive("alpha", self.alpha)
         if self.logit_scale is not None:
@@ -51,7 +53,7 @@ class GrodObjective:
             return grod_loss(
                 scale_logits(logits, self.logit_scale),
                 F.pad(labels, (0, len(points)), value=num_classes),
-                F.pad(kept, (len(features), 0), value=True),
+                F.pad(kept.to(logits.dtype) * self.synthetic_weight, (len(features), 0), value=1.0),
                 self.gamma,
             )
 
@@ -72,6 +74,7 @@ class GrodHead(nn.Module):
             farther out than the average one.
         logit_scale: Scale each row of logits to this length inside the loss. None is the
             paper's text, and 1.0 its authors' code.
+        synthetic_weight: How much a synthetic outlier counts in the loss, beside a real row's 1.
     """
 
     def __init__(
@@ -84,13 +87,16 @@ class GrodHead(nn.Module):
         num: int = 1,
         filter_strength: float = 0.1,
         logit_scale: float | None = None,
+        synthetic_weight: float = 1.0,
     ) -> None:
         super().__init__()
         check_count("in_features", in_features)
         check_count("num_classes", num_classes)
         self.in_features = in_features
         self.num_classes = num_classes
-        self._objective = GrodObjective(gamma, alpha, num, filter_strength, logit_scale)
+        self._objective = GrodObjective(
+            gamma, alpha, num, filter_strength, logit_scale, synthetic_weight
+        )
         self.linear = nn.Linear(in_features, num_classes + 1)
 
     def forward(self, features: Tensor) -> Tensor:

@@ -17,10 +17,10 @@ def binary_loss(log_probabilities: Tensor, labels: Tensor) -> Tensor:
     return -known.logsumexp(dim=1).where(labels < unknown, last[:, 0])
 
 
-def grod_loss(logits: Tensor, labels: Tensor, counted: Tensor, gamma: float) -> Tensor:
-    """Equation 11, averaged over the rows of logits (N, K + 1) that the mask `counted` sets."""
+def grod_loss(logits: Tensor, labels: Tensor, weights: Tensor, gamma: float) -> Tensor:
+    """Equation 11, averaged over the rows of logits (N, K + 1) with weights (N,)."""
     log_probabilities = logits.log_softmax(dim=1)
     losses = class_loss(log_probabilities, labels).lerp(
         binary_loss(log_probabilities, labels), gamma
     )
-    return (losses * counted).sum() / counted.sum()
+    return (losses * weights).sum() / weights.sum()

@@ -82,5 +82,8 @@ def seed_torch(device: torch.device, *key: int) -> None:
     """Seed the generators in use. `torch.manual_seed` visits every backend, which is slow."""
     seed = int(np.random.SeedSequence(key).generate_state(1)[0])
     torch.default_generator.manual_seed(seed)
-    if device.type != "cpu":
-        torch.get_device_module(device).manual_seed(seed)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -81,13 +81,19 @@ def train(
     options: Options,
     team: Team,
     workspace: Path | None = None,
+    check_width: Callable[[int], None] | None = None,
 ) -> Trained:
-    """Fine-tune. With a `workspace`, keep checkpoints there and resume from any that it holds."""
+    """Fine-tune. With a `workspace`, keep checkpoints there and resume from any that it holds.
+
+    `check_width` hears the features' width before any training, and may refuse it.
+    """
     with seeded(options.seed, team.device):
         encoder, options = load_encoder(split.train, options, team)
         labels = sorted(set(split.train.labels))
         with torch.no_grad():
             width = encoder(Batch.of(encoder.prepare(split.train.inputs[:1])[0])).shape[1]
+        if check_width is not None:
+            check_width(width)
         method = methods.create(options.method, width, len(labels), **options.method_options or {})
         options = complete(options, encoder, width, len(split.train), method.views)
         _announce(options, encoder, split, team)
