@@ -29,7 +29,7 @@ class Grod(LinearMethod):
         gamma: float = 0.1,
         alpha: float | None = None,
         num: int = 1,
-        filter_strength: float = 0.1,
+        filter_strength: float | None = 0.1,
         logit_scale: float | Literal["auto"] | None = "auto",
         synthetic_weight: float | None = None,
     ) -> None:
@@ -47,19 +47,29 @@ class Grod(LinearMethod):
 
 
 class GrodPaper(Grod):
-    """GROD as printed: the paper's settings and its score, with nothing to set."""
+    """GROD as printed, with the paper's score. The options are those of the paper's ablation."""
 
     outliers = "unused"
     own_score = "grod-vim"
 
-    def __init__(self, in_features: int, num_classes: int) -> None:
+    def __init__(
+        self,
+        in_features: int,
+        num_classes: int,
+        *,
+        gamma: float = 0.1,
+        alpha: float | None = None,
+        num: int = 1,
+        filter_strength: float | None = 0.1,
+        synthetic_weight: float = 1.0,
+    ) -> None:
         super().__init__(
             in_features,
             num_classes,
-            gamma=0.1,
-            alpha=None,
-            num=1,
-            filter_strength=0.1,
+            gamma=gamma,
+            alpha=alpha,
+            num=num,
+            filter_strength=filter_strength,
             logit_scale=None,
-            synthetic_weight=1.0,
+            synthetic_weight=synthetic_weight,
         )

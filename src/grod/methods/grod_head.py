@@ -21,15 +21,16 @@ class GrodObjective:
     gamma: float
     alpha: float | None
     num: int
-    filter_strength: float
+    filter_strength: float | None
     logit_scale: float | None
     synthetic_weight: float
 
     def __post_init__(self) -> None:
         check_share("gamma", self.gamma)
         check_count("num", self.num)
-        check_non_negative("filter_strength", self.filter_strength)
         check_non_negative("synthetic_weight", self.synthetic_weight)
+        if self.filter_strength is not None:
+            check_non_negative("filter_strength", self.filter_strength)
         if self.alpha is not None:
             check_positive("alpha", self.alpha)
         if self.logit_scale is not None:
@@ -71,7 +72,7 @@ class GrodHead(nn.Module):
             paper's rule: 0.001 for a batch that uses LDA, otherwise 0.1.
         num: The number of PCA and of LDA directions, and of samples around each boundary row.
         filter_strength: The Mahalanobis filter's λ. At 0.1 it keeps the candidates that are
-            farther out than the average one.
+            farther out than the average one. None switches the filter off.
         logit_scale: Scale each row of logits to this length inside the loss. None is the
             paper's text, and 1.0 its authors' code.
         synthetic_weight: How much a synthetic outlier counts in the loss, beside a real row's 1.
@@ -85,7 +86,7 @@ class GrodHead(nn.Module):
         gamma: float = 0.1,
         alpha: float | None = None,
         num: int = 1,
-        filter_strength: float = 0.1,
+        filter_strength: float | None = 0.1,
         logit_scale: float | None = None,
         synthetic_weight: float = 1.0,
     ) -> None:

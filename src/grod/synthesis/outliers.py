@@ -72,12 +72,12 @@ def synthesize(
     *,
     alpha: float | None,
     num: int,
-    filter_strength: float,
+    filter_strength: float | None,
 ) -> Outliers:
     """Outliers for features (B, d), in single or double precision, with labels (B,).
 
-    Rows labelled `num_classes` take no part. `alpha=None` is the paper's rule. Call it outside
-    autocast.
+    Rows labelled `num_classes` take no part. `alpha=None` is the paper's rule, and
+    `filter_strength=None` keeps every candidate up to the cap. Call it outside autocast.
     """
     # MPS has no double precision.
     device = torch.device("cpu") if features.device.type == "mps" else features.device
@@ -99,10 +99,11 @@ def synthesize(
     )
     points = sample_around(extended, step, num).flatten(end_dim=-2)
 
-    centred_points = points.detach().to(device).double() - batch_mean
-    ratios = distance_ratios(centred_points, rows, gram, boundary.filter_groups)
-    exists = boundary.exists[:, :, None].expand(-1, -1, 2 * num).flatten()
-    kept = filter_id_like(ratios, exists, filter_strength)
+    kept = boundary.exists[:, :, None].expand(-1, -1, 2 * num).flatten()
+    if filter_strength is not None:
+        centred_points = points.detach().to(device).double() - batch_mean
+        ratios = distance_ratios(centred_points, rows, gram, boundary.filter_groups)
+        kept = filter_id_like(ratios, kept, filter_strength)
     kept = cap_at_random(kept, known.sum() // num_classes + 2)
     return Outliers(points, kept.to(features.device))
 
