@@ -17,10 +17,18 @@ BATCH, WARM_UP_STEPS = 64, 3
 
 @contextmanager
 def training_loop(
-    encoder: Any, inputs: Any, labels: Any, classes: int, method: str, batch: int, epochs: int
+    encoder: Any,
+    inputs: Any,
+    labels: Any,
+    classes: int,
+    method: str,
+    batch: int,
+    epochs: int,
+    precision: str | None = None,
 ) -> Iterator[Any]:
     """The product's loop, with all layers training and dropout on as in the Trainer."""
     from grod import methods
+    from grod.encoders.arithmetic import has_bfloat16
     from grod.encoders.tuning import tuning
     from grod.options import Options
     from grod.training.batches import Batches
@@ -32,10 +40,12 @@ def training_loop(
     batches = Batches(rows, labels, range(0), classes, 0, batch, 1, 0)
     head = methods.create(method, encoder.backbone.config.hidden_size, classes).to(encoder.device)
     with tuning(encoder, "all", None, False) as parts, encoder.training_only(iter(rows)):
-        yield Loop(batches, head, parts, Options(epochs=epochs, lr=2e-5, dropout=True))
+        precision = precision or ("bfloat16" if has_bfloat16(encoder.device) else "float32")
+        options = Options(epochs=epochs, lr=2e-5, dropout=True, precision=precision)
+        yield Loop(batches, head, parts, options)
 
 
-def _clinc_loop(setup: Setup, backbone: str, method: str) -> Any:
+def _clinc_loop(setup: Setup, backbone: str, method: str, precision: str | None = None) -> Any:
     import torch
 
     from grod.encoders import TextEncoder
@@ -43,7 +53,8 @@ def _clinc_loop(setup: Setup, backbone: str, method: str) -> Any:
 
     texts, labels, names = peer.read(setup.file("clinc150/train"))
     encoder = TextEncoder.load(Source(backbone), pooling=None, size=None)
-    return training_loop(encoder, texts, torch.tensor(labels), len(names), method, BATCH, 1)
+    classes = torch.tensor(labels)
+    return training_loop(encoder, texts, classes, len(names), method, BATCH, 1, precision)
 
 
 def overhead(setup: Setup) -> Iterator[str]:
@@ -69,12 +80,28 @@ def _paired_steps(setup: Setup, steps: int) -> tuple[float, float, float]:
 
 
 def finetune(setup: Setup) -> Iterator[str]:
-    machine = isolated(_matrix_multiply_rate).value
-    for backbone, steps in ((MINILM, 50), (BERT, 12)):
-        ours, trainer = (isolated(side, setup, backbone, steps) for side in (_ours, _trainer))
+    """Both sides use the same precision, and bfloat16 is tried where the processor has it."""
+    for precision in isolated(_precisions).value:
+        yield from _finetune(setup, precision)
+
+
+def _precisions() -> list[str]:
+    import torch
+
+    from grod.encoders.arithmetic import has_bfloat16
+
+    return ["float32", "bfloat16"][: 1 + has_bfloat16(torch.device("cpu"))]
+
+
+def _finetune(setup: Setup, precision: str) -> Iterator[str]:
+    machine = isolated(_matrix_multiply_rate, precision).value
+    for backbone, steps in ((MINILM, 30), (BERT, 8)):
+        ours, trainer = (
+            isolated(side, setup, backbone, steps, precision) for side in (_ours, _trainer)
+        )
         rate, flops = ours.value
         yield line(
-            f"{backbone}, {steps} steps of {BATCH}",
+            f"{backbone}, {precision}, {steps} steps of {BATCH}",
             f"{rate:.1f} rows/s ({flops / machine:.0%} of matmul's {machine / 1e9:.0f} GFLOP/s)",
             f"{trainer.value:.1f} for Trainer",
             rate / trainer.value,
@@ -83,11 +110,11 @@ def finetune(setup: Setup) -> Iterator[str]:
         )
 
 
-def _ours(setup: Setup, backbone: str, steps: int) -> tuple[float, float]:
+def _ours(setup: Setup, backbone: str, steps: int, precision: str) -> tuple[float, float]:
     """Rows per second, and the FLOP per second that the linear layers really do."""
     from torch import nn
 
-    with _clinc_loop(setup, backbone, "grod") as loop:
+    with _clinc_loop(setup, backbone, "grod", precision) as loop:
         for number in range(WARM_UP_STEPS):
             loop.step(loop.batches.step(number))
         work, rows = [], 0
@@ -104,7 +131,7 @@ def _ours(setup: Setup, backbone: str, steps: int) -> tuple[float, float]:
     return rows / elapsed, sum(work) / elapsed
 
 
-def _trainer(setup: Setup, backbone: str, steps: int) -> float:
+def _trainer(setup: Setup, backbone: str, steps: int, precision: str) -> float:
     import transformers
 
     ends = []
@@ -118,13 +145,15 @@ def _trainer(setup: Setup, backbone: str, steps: int) -> float:
         backbone, num_labels=len(names)
     )
     rows, collate = peer.prepare(backbone, texts, labels)
-    settings = peer.arguments(setup, BATCH, max_steps=WARM_UP_STEPS + steps)
+    settings = peer.arguments(
+        setup, BATCH, max_steps=WARM_UP_STEPS + steps, use_cpu=True, bf16=precision == "bfloat16"
+    )
     transformers.Trainer(model, settings, collate, rows, callbacks=[Clock()]).train()
     return BATCH * steps / (ends[-1] - ends[WARM_UP_STEPS - 1])
 
 
-def _matrix_multiply_rate() -> float:
+def _matrix_multiply_rate(precision: str) -> float:
     import torch
 
-    square = torch.randn(2048, 2048)
+    square = torch.randn(2048, 2048, dtype=getattr(torch, precision))
     return 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(10))

@@ -52,6 +52,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         lr: float | None = None,
         weight_decay: float = 0.01,
         dropout: bool | None = None,
+        precision: str | None = None,
         seed: int = 0,
         device: str | None = None,
         train_layers: int | str | None = None,
@@ -75,6 +76,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.lr = lr
         self.weight_decay = weight_decay
         self.dropout = dropout
+        self.precision = precision
         self.seed = seed
         self.device = device
         self.train_layers = train_layers

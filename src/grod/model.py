@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from grod.data import Input
 from grod.encoders import Batch, Encoder
+from grod.encoders.arithmetic import in_precision
 from grod.predictor import Outputs, Predictor
 from grod.scores import GradientScore, Score
 from grod.training.team import Team
@@ -59,6 +60,8 @@ class Model(Predictor):
 
     def _in_groups(self, rows: list[Tensor], encode: Callable[[Batch], Tensor]) -> Tensor:
         groups = list(self.encoder.groups([len(row) for row in rows]))
-        found = [encode(Batch.of([rows[i] for i in group])).contiguous() for group in groups]
+        # Always single precision, so that an input scores the same in any batch.
+        with in_precision(self.encoder.device, "float32"):
+            found = [encode(Batch.of([rows[i] for i in group])).contiguous() for group in groups]
         order = torch.tensor([i for group in groups for i in group])
         return torch.cat(found).cpu()[order.argsort()]

@@ -32,6 +32,7 @@ class Options:
     lr: float | None = None
     weight_decay: float = 0.01
     dropout: bool | None = None
+    precision: str | None = None
     seed: int = 0
     device: str | None = None
     train_layers: int | str | None = None
@@ -59,6 +60,8 @@ class Options:
             self.train_layers = int(self.train_layers)
         if self.train_layers not in (None, "all"):
             self.train_layers = _whole_number("train_layers", self.train_layers, 0, " or 'all'")
+        if self.precision not in (None, "bfloat16", "float32"):
+            raise InputError(f"--precision must be bfloat16 or float32, not {self.precision!r}.")
         for name in ("backbone", "device"):
             if getattr(self, name) is not None:
                 setattr(self, name, str(getattr(self, name)))

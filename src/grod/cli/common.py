@@ -47,6 +47,9 @@ TrainLayers = Annotated[
     str | None,
     typer.Option(metavar="N|all", help="How many top layers to train. [default: by hardware]"),
 ]
+Precision = Annotated[
+    str | None, typer.Option(help="bfloat16 or float32, in training. [default: by hardware]")
+]
 MaxLength = Annotated[int | None, typer.Option(help="Tokens kept of each text. [default: 256]")]
 ImageSize = Annotated[
     int | None, typer.Option(help="The side that images are resized to. [default: the backbone's]")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from grod.data import Examples, Modality
 from grod.encoders import Encoder
+from grod.encoders.arithmetic import has_bfloat16
 from grod.options import Options
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,8 @@ LORA_LR_FACTOR = 5
 SMALL_DATA_BATCH = 32
 # From here on, the batch and the learning rate are doubled.
 LARGE_DATA_ROWS = 4000
+# Narrower products gain nothing from bfloat16.
+NARROWEST_FOR_BFLOAT16 = 128
 
 
 def default_backbone(examples: Examples) -> str:
@@ -61,6 +64,7 @@ def complete(options: Options, encoder: Encoder, width: int, rows: int, views: i
     lr = scale * recipe.lr * min(1, REFERENCE_WIDTH / width)
     lr *= LORA_LR_FACTOR if options.lora else 1
     views_need_dropout = views > 1 and not encoder.augments
+    half = has_bfloat16(encoder.device) and width >= NARROWEST_FOR_BFLOAT16
     return replace(
         options,
         train_layers=layers,
@@ -68,4 +72,5 @@ def complete(options: Options, encoder: Encoder, width: int, rows: int, views: i
         epochs=options.epochs or min(max(epochs, recipe.fewest_epochs), recipe.most_epochs),
         lr=options.lr or lr,
         dropout=views_need_dropout if options.dropout is None else options.dropout,
+        precision=options.precision or ("bfloat16" if half else "float32"),
     )

@@ -31,12 +31,6 @@ def choose_device(requested: str | None) -> torch.device:
     return device
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 on the GPUs that have it. Inference stays in single precision."""
-    enabled = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.autocast("cuda" if enabled else "cpu", dtype=torch.bfloat16, enabled=enabled)
-
-
 @contextmanager
 def memory_advice(batch_size: int) -> Iterator[None]:
     try:

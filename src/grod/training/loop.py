@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from grod.encoders.arithmetic import in_precision
 from grod.encoders.batch import send
 from grod.errors import GrodError
 from grod.methods.base import Method
@@ -17,7 +18,6 @@ from grod.options import Options
 from grod.progress import progress
 from grod.training.batches import DROPOUT, METHOD, Batches, Step, seed_torch
 from grod.training.checkpoints import Checkpoints
-from grod.training.devices import mixed_precision
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ class Loop:
         self.method.advance(number / self.total_steps)
 
         seed_torch(device, seed, DROPOUT, number, self.team.rank)
-        with mixed_precision(device):
+        with in_precision(device, self.options.precision):
             own = self.encoder(step.batch).float()
         features = self.team.whole_batch(own[:0] if step.idle else own, len(step.labels))
         # Every process computes the same loss on the whole batch, so they draw the same noise.

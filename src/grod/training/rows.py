@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from grod.data import Input
+from grod.encoders.arithmetic import in_precision
 from grod.encoders.base import Encoder
 from grod.encoders.batch import Batch, Stage
 from grod.predictor import CHUNK_ROWS, report_truncation
@@ -25,9 +27,11 @@ class Rows:
         frozen_blocks: int | None,
         team: Team,
         folder: Path | None,
+        precision: str | None = None,
     ) -> None:
         """`frozen_blocks` is how many blocks to run now and never again; None keeps the inputs."""
         self.encoder, self.inputs, self.team = encoder, inputs, team
+        self.precision = precision
         self.stage: Stage = "input"
         self.store = RowStore(folder)
         truncated, step = 0, CHUNK_ROWS[encoder.modality]
@@ -46,7 +50,9 @@ class Rows:
     def _through_frozen_blocks(self, rows: list[Tensor], stop: int) -> list[Tensor]:
         done = list(rows)
         for group in self.encoder.groups([len(row) for row in rows]):
-            batch = self.encoder.lower(Batch.of([rows[i] for i in group]), stop)
+            with in_precision(self.encoder.device, self.precision):
+                batch = self.encoder.lower(Batch.of([rows[i] for i in group]), stop)
+            batch = replace(batch, values=batch.values.float())
             self.stage = batch.stage
             for i, row in zip(group, batch.to(torch.device("cpu")).rows(), strict=True):
                 done[i] = row
@@ -70,8 +76,10 @@ class Rows:
         lengths = [self.store.length(i) for i in own]
         with progress(title, len(own)) as advance:
             for group in self.encoder.groups(lengths, prepared=self.stage == "input"):
+                with in_precision(self.encoder.device, self.precision):
+                    features = self.encoder(self.batch([own[i] for i in group]))
                 # A pooled token can be a view that keeps every token's state alive.
-                features = self.encoder(self.batch([own[i] for i in group])).to("cpu", copy=True)
+                features = features.to("cpu", torch.float32, copy=True)
                 for i, row in zip(group, features, strict=True):
                     found[i] = row
                 advance(len(group))

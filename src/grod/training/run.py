@@ -117,7 +117,7 @@ def train(
         frozen = _blocks_to_run_once(encoder, options.train_layers, method.views, team)
         with (
             memory_advice(options.batch_size),
-            closing(Rows(encoder, inputs, frozen, team, workspace)) as rows,
+            closing(Rows(encoder, inputs, frozen, team, workspace, options.precision)) as rows,
         ):
             share = 1 if method.outliers == "required" else OPTIONAL_OUTLIER_SHARE
             per_step = min(len(outlier_rows), max(1, round(share * options.batch_size)))
@@ -223,5 +223,6 @@ def _announce(options: Options, encoder: Encoder, split: Split, team: Team) -> N
     log.info(
         f"Training {options.backbone} with {options.method} on {team.device.type}{processes}: "
         f"{options.train_layers} of {len(encoder.blocks)} layers, {options.epochs} epochs, "
-        f"batch size {options.batch_size}, learning rate {options.lr:g}, {encoder.pooling} pooling."
+        f"batch size {options.batch_size}, learning rate {options.lr:g}, {encoder.pooling} pooling, "
+        f"{options.precision}."
     )

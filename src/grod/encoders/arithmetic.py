@@ -1,0 +1,66 @@
+"""The fastest way to multiply an encoder's matrices on this hardware."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
+
+# Below this many multiplications, oneDNN's set-up costs more than it saves.
+SMALLEST_ONEDNN_PRODUCT = 2**20
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the device has instructions for it. Emulation is slower than single precision."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    abilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(abilities.get("avx512_bf16") or abilities.get("amx_bf16"))
+
+
+def in_precision(device: torch.device, precision: str | None) -> AbstractContextManager[Any]:
+    """Products in bfloat16 if that is asked for. Weights and sums stay in single precision."""
+    if precision == "bfloat16":
+        return torch.autocast(device.type, dtype=torch.bfloat16)
+    return _OneDnnProducts() if device.type == "cpu" and _onednn_is_faster() else nullcontext()
+
+
+@cache
+def _onednn_is_faster() -> bool:
+    """MKL, which PyTorch uses for single precision, leaves AVX-512 unused on AMD processors."""
+    abilities = torch.cpu.get_capabilities()
+    return (
+        "AMD" in abilities.get("cpu_name", "")
+        and bool(abilities.get("avx512_f"))
+        and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+    )
+
+
+class _OneDnnProducts(TorchFunctionMode):
+    """Sends the linear layers that need no gradient to oneDNN."""
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        if func is F.linear and len(args) == 3 and _suits_onednn(args[0], args[1]):
+            return torch.ops.mkldnn._linear_pointwise(*args, "none", [], "")
+        return func(*args, **kwargs or {})
+
+
+def _suits_onednn(inputs: Tensor, weight: Tensor) -> bool:
+    return (
+        not torch.is_grad_enabled()
+        and inputs.dtype == weight.dtype == torch.float32
+        and inputs.ndim > 1
+        and inputs.numel() * len(weight) >= SMALLEST_ONEDNN_PRODUCT
+    )
