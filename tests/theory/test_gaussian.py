@@ -64,7 +64,7 @@ def test_measurements_of_known_probabilities():
     second = [[0.1, 0.8, 0.1], [0.7, 0.2, 0.1]]
     unknown = [[0.1, 0.1, 0.8], [0.6, 0.2, 0.2]]
     logits = torch.tensor([first, second, unknown]).log()
-    row = measure(logits, logits, reject_rate=0.3)  # λ is 0.68.
+    row = measure(logits, logits, reject_rate=0.3)  # λ lies between 0.6 and 0.7.
     assert (row["known_accuracy"], row["unknowns_caught"]) == (0.75, 0.5)
     assert (row["score_known_accuracy"], row["score_unknowns_caught"]) == (0.5, 1)
     assert row["auroc"] == 7 / 8
@@ -126,4 +126,4 @@ def test_a_folder_that_cannot_be_written_is_refused(tmp_path):
 
 
 def test_the_description_counts_the_models():
-    assert f"{(6 + 3) * 2 * 2 * 5 + 2 * 2 * 3 * 4 * 5} small transformers" in describe()
+    assert f"{(7 + 3) * 2 * 2 * 5 + 2 * 2 * 3 * 4 * 5} small transformers" in describe()

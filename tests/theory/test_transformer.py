@@ -7,7 +7,7 @@ from grod.theory.transformer import (
     Transformer,
     maximum_classifier,
     score_classifier,
-    softmax_score,
+    softmax_log_odds,
 )
 
 BUDGET = Budget(width=5, heads=2, key_size=3, value_size=4, hidden_size=7)
@@ -43,11 +43,16 @@ def test_the_parameter_count_is_the_models(depth, tokens):
 
 def test_both_classifiers():
     logits = torch.tensor([[0.1, 0.8, 0.1], [0.5, 0.4, 0.1], [0.3, 0.1, 0.6]]).log()
-    scores = softmax_score(logits)
-    assert scores.tolist() == pytest.approx([0.8, 0.5, 0.3])
+    scores = softmax_log_odds(logits)
+    assert scores.sigmoid().tolist() == pytest.approx([0.8, 0.5, 0.3])
     assert maximum_classifier(logits).tolist() == [1, 0, 2]
-    assert score_classifier(logits, scores, 0.6).tolist() == [1, 2, 2]
+    assert score_classifier(logits, scores.sigmoid(), 0.6).tolist() == [1, 2, 2]
     assert score_classifier(logits, scores, scores[1]).tolist() == [1, 0, 2]
+
+
+def test_confident_inputs_do_not_tie():
+    logits = torch.tensor([[200.0, 0, -99], [300, 0, -99]])
+    assert softmax_log_odds(logits).tolist() == [200, 300]
 
 
 def test_inputs_of_another_shape_are_refused():

@@ -113,7 +113,10 @@ def score_classifier(logits: Tensor, scores: Tensor, threshold: float | Tensor) 
     return maximum_classifier(logits).masked_fill(scores < threshold, logits.shape[-1] - 1)
 
 
-def softmax_score(logits: Tensor) -> Tensor:
-    """Appendix G's E, (...): the largest probability of a known class. Smaller is stranger."""
-    # Single precision would round most confident scores to exactly 1.
-    return logits.double().softmax(-1)[..., :-1].amax(-1)
+def softmax_log_odds(logits: Tensor) -> Tensor:
+    """The log odds (...) of Appendix G's E, the largest probability of a known class.
+
+    The order is E's, but confident inputs do not tie by rounding to 1. `sigmoid` gives E.
+    """
+    top, place = logits[..., :-1].max(-1, keepdim=True)
+    return top[..., 0] - logits.scatter(-1, place, -math.inf).logsumexp(-1)

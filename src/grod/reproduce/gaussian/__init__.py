@@ -16,7 +16,7 @@ def describe() -> str:
         f"gaussian (Appendices G and H, Figures 4 and 5): {models} small transformers on 2-D "
         f"Gaussian mixtures, {protocol.steps:,} steps each. It sweeps depth and width with "
         f"cross-entropy, then γ and the number of outlier clusters, over {protocol.seeds} seeds. "
-        "It needs no data or download, and takes about 3 minutes on one core."
+        "It needs no data or download, and takes about 4 minutes on one core."
     )
 
 

@@ -105,5 +105,7 @@ def _with_legend(figure: Figure) -> Figure:
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         keys |= dict(zip(labels, handles, strict=True))
-    figure.legend(keys.values(), keys, loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(
+        keys.values(), keys, loc="outside lower center", ncols=4, frameon=False, handlelength=3.5
+    )
     return figure

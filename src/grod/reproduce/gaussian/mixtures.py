@@ -1,7 +1,7 @@
 """Equations 55 to 57: two known clusters and an unknown one, and clusters of outliers.
 
 The printed equations give clusters that overlap. The authors' released script draws its means
-five to ten times farther out, so both recipes are here.
+five to ten times farther out, and its spreads uniformly, so both recipes are here.
 """
 
 from __future__ import annotations

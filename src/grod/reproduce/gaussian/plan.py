@@ -51,7 +51,7 @@ class Protocol:
     steps: int = 1500
     batch: int = 32  # points of each class
     learning_rate: float = 0.01
-    depths: tuple[int, ...] = (1, 2, 4, 8, 16, 32)
+    depths: tuple[int, ...] = (1, 2, 4, 8, 16, 32, 64)
     figure5_depth: int = 4
     reject_rate: float = 0.05  # of the known training points, which sets equation 20's λ
 

@@ -38,7 +38,7 @@ def _findings(results: Results, mixture: str) -> Iterator[tuple[str, str, str]]:
 
     plain = partial(mean, figure=4, outliers="none")
     yield "Cross-entropy alone: known accuracy", "mostly high", plain("known_accuracy")
-    yield "Cross-entropy alone: caught by (19)", "almost none", plain("unknowns_caught")
+    yield "Cross-entropy alone: caught by (19)", "missed, but for chance", plain("unknowns_caught")
     yield "Cross-entropy alone: caught by (20)", "fails too", plain("score_unknowns_caught")
     yield (
         "γ = 1, no outliers: known accuracy",
@@ -65,7 +65,7 @@ def as_markdown(results: Results, figures: Sequence[str]) -> str:
         "## Beside the paper",
         f"Means over every model of Figure 4 or 5. γ runs over {gammas}.",
         _table(["", "Paper", *MIXTURES.values()], claims(results), names=2),
-        "## The best that any classifier can do",
+        "## A reference that knows the true densities",
         _bayes(results),
     ]
     for mixture, title in MIXTURES.items():

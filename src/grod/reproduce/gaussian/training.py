@@ -19,7 +19,7 @@ from grod.theory.transformer import (
     Transformer,
     maximum_classifier,
     score_classifier,
-    softmax_score,
+    softmax_log_odds,
 )
 
 
@@ -76,8 +76,8 @@ def losses(logits: Tensor, weights: Tensor, gammas: Tensor) -> Tensor:
 def measure(train_logits: Tensor, test_logits: Tensor, reject_rate: float) -> Row:
     """Both classifiers' results, from one model's logits (3, N, 3), by true class."""
     labels = torch.arange(CLASSES + 1)[:, None]
-    scores = softmax_score(test_logits)
-    threshold = softmax_score(train_logits[:CLASSES]).quantile(reject_rate)
+    scores = softmax_log_odds(test_logits)
+    threshold = softmax_log_odds(train_logits[:CLASSES]).quantile(reject_rate)
     by_maximum = maximum_classifier(test_logits) == labels
     by_score = score_classifier(test_logits, scores, threshold) == labels
     hits = {
@@ -90,5 +90,5 @@ def measure(train_logits: Tensor, test_logits: Tensor, reject_rate: float) -> Ro
     known, unknown = scores[:CLASSES].flatten().numpy(), scores[CLASSES].numpy()
     return {name: hit.double().mean().item() for name, hit in hits.items()} | {
         "auroc": ood_metrics(-known, -unknown)["auroc"],
-        "mean_scores": scores.mean(1).tolist(),
+        "mean_scores": scores.sigmoid().mean(1).tolist(),
     }
