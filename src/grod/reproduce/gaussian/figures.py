@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib import style
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -101,7 +102,7 @@ def _in_percent(axes: Axes) -> None:
 
 def _with_legend(figure: Figure) -> Figure:
     """One legend for all the panels, with each name once."""
-    keys = {}
+    keys: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         keys |= dict(zip(labels, handles, strict=True))
