@@ -16,13 +16,14 @@ from grod.cli.evaluate import evaluate
 from grod.cli.export import export
 from grod.cli.inspect import inspect
 from grod.cli.predict import predict
+from grod.cli.reproduce import reproduce
 from grod.cli.serve import serve
 from grod.cli.train import train
 from grod.errors import GrodError, InputError
 from grod.progress import notices
 from grod.terminal import printable
 
-COMMANDS = (train, predict, evaluate, inspect, compare, calibrate, export, serve)
+COMMANDS = (train, predict, evaluate, inspect, compare, calibrate, export, serve, reproduce)
 
 # Plain help, because importing Rich would double the time of `grod --help`.
 app = typer.Typer(
