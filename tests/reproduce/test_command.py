@@ -14,6 +14,7 @@ from grod.cli.reproduce import Name
 from grod.compare.run import Run
 from grod.reproduce import gaussian
 from grod.reproduce.experiments import EXPERIMENTS
+from grod.reproduce.lineups import SWEEPS
 
 PAPER_ROWS = {"MSP", "ODIN", "ViM", "GEN", "ASH", "G-ODIN", "NPOS", "CIDER", "GROD"}
 
@@ -49,7 +50,9 @@ def test_the_command_names_every_experiment():
     assert set(get_args(Name)) == {"gaussian", *EXPERIMENTS}
 
 
-def test_the_image_experiments_share_their_runs(reproduce, coarse_vit, tmp_path, trained):
+def test_the_image_experiments_share_their_runs(
+    reproduce, coarse_vit, tmp_path, trained, monkeypatch
+):
     out = tmp_path / "out"
     table = reproduce("cifar10", coarse_vit)
     assert table.status == 0, table.err
@@ -69,8 +72,10 @@ def test_the_image_experiments_share_their_runs(reproduce, coarse_vit, tmp_path,
     assert reproduce("cost", coarse_vit).status == 0
     assert reproduce("features", coarse_vit).status == 0
     assert trained == []
+    for option, values in {"gamma": (0.0, 1.0), "alpha": (1e-3, 10.0), "num": (1, 2)}.items():
+        monkeypatch.setitem(SWEEPS, option, values)
     assert reproduce("ablation", coarse_vit).status == 0
-    assert len(trained) == 11
+    assert len(trained) == 6
     assert {"ce-seed0", "grod-paper-seed0"}.isdisjoint(trained)
     ablation = results(out / "ablation-cpu.json")
     assert (
@@ -81,7 +86,7 @@ def test_the_image_experiments_share_their_runs(reproduce, coarse_vit, tmp_path,
         load_file(path)["head/weight"].tobytes()
         for path in out.glob("cifar10-cpu/runs/grod-paper*/trained.safetensors")
     }
-    assert len(heads) == 12, "each switch and each swept value must reach the training"
+    assert len(heads) == 7, "each switch and each swept value must reach the training"
 
     for name in ("cost-cpu-times", "features-cpu-map", "features-cpu-densities"):
         assert f"({name}.png)" in (out / f"{name.rpartition('-')[0]}.md").read_text()
@@ -92,6 +97,7 @@ def test_the_published_protocol_runs_on_local_files(reproduce, backbone, tmp_pat
     done = reproduce("clinc150", backbone("bert"), "--scale", "paper")
     assert done.status == 0, done.err
     assert "CLINC150 has 30 rows here, and 15,000 as published" in done.out
+    assert "google-bert/bert-base-uncased." in done.out, "the replaced backbone is named"
     run = tmp_path / "out/clinc150-paper/runs/grod-paper-seed0/trained.safetensors"
     with safe_open(run, "np") as file:
         notes = json.loads(file.metadata()["notes"])

@@ -25,7 +25,7 @@ from grod.training.run import FEWEST_PROBE_ROWS
 PASSES_PER_UPDATE = 3
 # The features; forward and backward for the step; and forward again after it.
 PASSES_PER_GRADIENT_SCORE = 4
-TIMED_ROWS, ENOUGH_SECONDS = (2, 8, 32, 128, 512), 0.5
+TIMED_ROWS, ENOUGH_SECONDS = (4, 16, 64, 256), 0.5
 
 
 def forecast(bench: Bench, rows: Sequence[Row], encoder: Encoder) -> list[str]:
@@ -82,16 +82,21 @@ def _scoring_passes(scores: Sequence[str]) -> int:
     return (gradients < len(scores)) + PASSES_PER_GRADIENT_SCORE * gradients
 
 
-@torch.no_grad()
 def _seconds_per_pass(encoder: Encoder, examples: Examples) -> float:
-    """Time ever more rows, until the time means something. The first few only warm up."""
+    """Time ever more rows, until the time means something."""
     for count in TIMED_ROWS:
         rows = encoder.prepare(sample(examples, count).inputs)[0]
-        started = perf_counter()
-        with in_precision(encoder.device, "float32"):
-            for group in encoder.groups([len(row) for row in rows]):
-                encoder(Batch.of([rows[i] for i in group])).cpu()
-        seconds = perf_counter() - started
-        if seconds > ENOUGH_SECONDS and count > TIMED_ROWS[0]:
+        # The first pass at a new size also pays for setting up.
+        seconds = min(_timed(encoder, rows), _timed(encoder, rows))
+        if seconds > ENOUGH_SECONDS:
             break
     return seconds / len(rows)
+
+
+@torch.no_grad()
+def _timed(encoder: Encoder, rows: list[torch.Tensor]) -> float:
+    started = perf_counter()
+    with in_precision(encoder.device, "float32"):
+        for group in encoder.groups([len(row) for row in rows]):
+            encoder(Batch.of([rows[i] for i in group])).cpu()
+    return perf_counter() - started

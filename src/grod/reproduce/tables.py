@@ -10,6 +10,7 @@ from grod.data.cells import counted
 from grod.report.document import Cell, Section, Table
 from grod.reproduce.bench import Bench, Results
 from grod.reproduce.lineups import CONTROL, Row
+from grod.reproduce.protocols import protocol_for
 from grod.reproduce.published import METRICS, published
 
 MISSING = "–"
@@ -30,6 +31,9 @@ def setup(bench: Bench) -> list[str]:
     replaced = {protocol.known.title: protocol.stands_in_for} | {
         each.name: each.in_paper for each in protocol.unknowns if each.stands_in
     }
+    usual = protocol_for(protocol.task, protocol.scale).options.backbone
+    if options.backbone != usual:
+        replaced[str(options.backbone)] = usual
     unknowns = ", ".join(f"{name} ({len(each):,})" for name, each in test.ood.items())
     return [
         f"Scale {protocol.scale}. {SCALES[protocol.scale]}",
@@ -80,9 +84,10 @@ def reading(bench: Bench, rows: Sequence[Row], grod: Row, results: Results) -> S
     if grod in aurocs:
         best = max(aurocs, key=lambda row: aurocs[row].mean)
         place = 1 + sum(each.mean > aurocs[grod].mean for each in aurocs.values())
+        leader = f" The highest is '{best.title}', with {shown(aurocs[best])}." if place > 1 else ""
         paragraphs.append(
-            f"By AUROC ({bench.overall}), '{grod.title}' takes place {place} of {len(aurocs)} with "
-            f"{shown(aurocs[grod])}. The highest is '{best.title}' with {shown(aurocs[best])}."
+            f"By AUROC ({bench.overall}), '{grod.title}' ranks {place} of {len(aurocs)}, with "
+            f"{shown(aurocs[grod])}.{leader}"
         )
     if grod in aurocs and CONTROL in aurocs:
         gain = aurocs[grod] - aurocs[CONTROL]
