@@ -17,25 +17,23 @@ from torch import nn
 
 from grod import __version__, methods, scores
 from grod.calibration import Calibration
-from grod.data import Examples, Modality, check_trainable, match_labels
+from grod.data import Examples, check_trainable, match_labels
 from grod.errors import InputError
 from grod.model import Model
 from grod.neighbours import ExampleIndex
 from grod.options import Options
 from grod.provenance import Provenance, digests, whereabouts
 from grod.recalibration import announce_guarantee
+from grod.scores.fused import Fused, Seen
 from grod.scores.gradient import EPSILONS
 from grod.training.kept_head import adopt_classifier
-from grod.training.run import Trained, train
+from grod.training.run import Labelled, Trained, train
 from grod.training.split import Split, split_examples
 from grod.training.team import Team
 
 log = logging.getLogger(__name__)
 
-AUTO_SCORES: dict[Modality, tuple[str, dict[str, Any]]] = {
-    "text": ("knn", {"k": 1}),
-    "image": ("vim", {}),
-}
+FUSED = "fused"
 ROWS_TO_CHOOSE_EPSILON = 64
 
 
@@ -47,7 +45,7 @@ def fit_model(
     team: Team,
     workspace: Path | None = None,
 ) -> Model:
-    check_pairing(options, data.modality)
+    check_pairing(options)
     split, outliers = divide(data, validation, outliers, options)
     if options.keep_head:
         trained = adopt_classifier(split, options, team)
@@ -59,6 +57,7 @@ def fit_model(
             team,
             workspace,
             partial(_try_score_options, options, split.train),
+            with_views=choose_score(options.score, options.method) == FUSED,
         )
     model = assemble(trained, options.score, options.score_options or {})
     model.examples = ExampleIndex.build(
@@ -79,26 +78,19 @@ def fit_model(
     return model
 
 
-def choose_score(
-    name: str, options: dict[str, Any], method: str | None, modality: Modality
-) -> tuple[str, dict[str, Any]]:
-    """Resolve `auto` to the method's own score, or else to the modality's best."""
+def choose_score(name: str, method: str | None) -> str:
+    """Resolve `auto` to the method's own score, or else to the fused one."""
     if name != "auto":
-        return name, options
-    if method is not None and (own := methods.METHODS[method].own_score):
-        return own, options
-    name, defaults = AUTO_SCORES[modality]
-    return name, {**defaults, **options}
+        return name
+    return (method and methods.METHODS[method].own_score) or FUSED
 
 
-def check_pairing(options: Options, modality: Modality) -> None:
+def check_pairing(options: Options) -> None:
     """Refuse a bad method or score, or a score that the head cannot serve, before any training."""
     with torch.random.fork_rng([]):
         method = methods.create(options.method, 8, 2, **options.method_options or {})
-    name, score_options = choose_score(
-        options.score, options.score_options or {}, _method_name(options), modality
-    )
-    score = scores.create(name, **score_options)
+    name = choose_score(options.score, _method_name(options))
+    score = scores.create(name, **options.score_options or {})
     if score.needs == "linear_head" and not (
         options.keep_head or isinstance(method.head, nn.Linear)
     ):
@@ -141,10 +133,13 @@ def divide(
 def assemble(trained: Trained, score_name: str, score_options: dict[str, Any]) -> Model:
     """The trained network with a fitted score, but no threshold yet."""
     options, modality = trained.options, trained.encoder.modality
-    name, score_options = choose_score(score_name, score_options, _method_name(options), modality)
+    name = choose_score(score_name, _method_name(options))
 
     def fitted_score(**chosen: Any) -> scores.Score:
-        return scores.create(name, **score_options, **chosen).fit(
+        score = scores.create(name, **score_options, **chosen)
+        if isinstance(score, Fused):
+            return _fit_fused(score, trained)
+        return score.fit(
             trained.train.features,
             trained.train.classes,
             weight=trained.head.weight,
@@ -159,6 +154,7 @@ def assemble(trained: Trained, score_name: str, score_options: dict[str, Any]) -
         encoder=trained.encoder,
         head=trained.head,
         score=fitted_score(),
+        views=trained.views if name == FUSED else None,
         temperature=_fit_temperature(trained),
         calibration=Calibration(np.empty(0), options.reject_rate),
         provenance=Provenance(),
@@ -181,12 +177,20 @@ def assemble(trained: Trained, score_name: str, score_options: dict[str, Any]) -
     return model
 
 
+def _fit_fused(score: Fused, trained: Trained) -> Fused:
+    def seen(rows: Labelled) -> Seen:
+        return Seen(rows.views.numpy(), rows.classes.numpy(), trained.head(rows.features).numpy())
+
+    views = trained.views
+    assert views is not None
+    parts = seen(trained.train), seen(trained.validation), seen(trained.unknown)
+    return score.fit_views(*parts, views.width, views.pretrained, trained.unknown_output)
+
+
 def _try_score_options(options: Options, examples: Examples, width: int) -> None:
     """Fit on noise of the real shape, so that too large a `k` or `dim` costs no training run."""
-    if options.score_options:
-        name, chosen = choose_score(
-            options.score, options.score_options, options.method, examples.modality
-        )
+    name, chosen = choose_score(options.score, options.method), options.score_options
+    if chosen and name != FUSED:
         noise = np.random.default_rng(0).standard_normal((len(examples), width), dtype=np.float32)
         scores.create(name, **chosen).fit(noise, examples.labels, weight=noise[:2])
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from grod.data import Input
-from grod.encoders import Batch, Encoder
+from grod.encoders import Batch, Encoder, Views
 from grod.encoders.arithmetic import in_precision
 from grod.predictor import Outputs, Predictor
 from grod.scores import GradientScore, Score
@@ -22,6 +22,8 @@ class Model(Predictor):
     encoder: Encoder
     head: nn.Module  # on the CPU, like the score
     score: Score
+    # Set when the score reads more than the features.
+    views: Views | None = None
     # Divides the logits so that `confidence` is about the chance of being right.
     temperature: float
     # Set only while every process of a team runs the same inputs.
@@ -37,13 +39,18 @@ class Model(Predictor):
     @torch.no_grad()
     def _run_here(self, inputs: Sequence[Input]) -> Outputs:
         rows, truncated = self.encoder.prepare(inputs)
-        features = self._in_groups(rows, self.encoder)
+        seen = self._in_groups(rows, self.views or self.encoder)
+        features = self.features_in(seen).contiguous()
         logits = self.head(features)
         if isinstance(self.score, GradientScore):
             ood_scores = self._scores_after_a_step(rows, self.score)
         else:
-            ood_scores = self.score.score(features, logits)
+            ood_scores = self.score.score(seen, logits)
         return Outputs(self.probabilities(logits).numpy(), ood_scores, features.numpy(), truncated)
+
+    def features_in(self, seen: Tensor) -> Tensor:
+        """The columns that the head reads, of those that the score reads."""
+        return seen if self.views is None else seen[:, : self.views.width]
 
     def probabilities(self, logits: Tensor) -> Tensor:
         """(N, K) over the known classes, from the head's full output."""

@@ -20,7 +20,7 @@ CE = [0.80, 0.90, 0.70]
 
 def results(grod, frozen=(0.5, 0.6, 0.4), ce=CE, name="far"):
     """Every measurement of a method takes the same values."""
-    plan = Plan.make(["grod"], ["energy"], len(ce), Options(), "text", False)
+    plan = Plan.make(["grod"], ["energy"], len(ce), Options(), False)
     measured = {}
     for method, values in {"ce": ce, "frozen": frozen, "grod": grod}.items():
         keys = [Key(method, "energy", name, metric) for metric in METRIC_TITLES]
@@ -89,7 +89,7 @@ def test_users_text_stays_text():
 
 def test_the_plan_always_has_both_baselines_and_oe_only_with_outliers():
     def methods(names, has_outliers):
-        return Plan.make(names, None, 1, Options(), "text", has_outliers).methods
+        return Plan.make(names, None, 1, Options(), has_outliers).methods
 
     assert methods(["grod", "ce", "grod"], False) == ["ce", "frozen", "grod"]
     for names in (None, ["all"]):

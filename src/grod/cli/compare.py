@@ -95,7 +95,7 @@ def compare(
         from grod.training.team import Team
 
         has_outliers = outliers is not None or options.unknown_label is not None
-        plan = Plan.make(_names(methods), _names(scores), seeds, options, modality, has_outliers)
+        plan = Plan.make(_names(methods), _names(scores), seeds, options, has_outliers)
         study = Study(StudyData(known, tested, unknown, *others), plan, folder, Team.join(device))
         try:
             results = study.complete()

@@ -32,8 +32,8 @@ def train(
     score: Annotated[
         str,
         typer.Option(
-            help="auto, msp, maxlogit, energy, gen, odin, godin, vim, grod-vim, ash, react, knn, "
-            "mds, mds++, rmds or rmds++."
+            help="auto, fused, msp, maxlogit, energy, gen, odin, godin, vim, grod-vim, ash, react, "
+            "knn, mds, mds++, rmds or rmds++."
         ),
     ] = "auto",
     reject_rate: common.RejectRate = 0.05,

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from grod import scores
-from grod.data import Modality
 from grod.errors import InputError
 from grod.fitting import choose_score
 from grod.methods import METHODS
@@ -40,7 +39,6 @@ class Plan:
     scores: list[str]
     seeds: range
     options: Options  # shared by every run
-    modality: Modality
     has_outliers: bool
 
     @classmethod
@@ -50,7 +48,6 @@ class Plan:
         score_names: Sequence[str] | None,
         seeds: int,
         options: Options,
-        modality: Modality,
         has_outliers: bool,
     ) -> Plan:
         """None means the defaults, and "all" every one that can run."""
@@ -71,7 +68,6 @@ class Plan:
             _expand("--scores", wanted, every_score, every_score),
             range(seeds),
             options,
-            modality,
             has_outliers,
         )
 
@@ -84,9 +80,7 @@ class Plan:
         return self.has_outliers and METHODS[_trained_as(method)].outliers != "unused"
 
     def resolve(self, score: str, method: str) -> ScoreChoice:
-        name, options = choose_score(score, {}, _trained_as(method), self.modality)
-        defaults = scores.create(name).options
-        return ScoreChoice(name, {k: v for k, v in options.items() if v != defaults[k]})
+        return ScoreChoice(choose_score(score, _trained_as(method)))
 
     def scores_for(self, method: str) -> list[ScoreChoice]:
         """The baseline also runs whatever `auto` means for each other method, to pair with it."""

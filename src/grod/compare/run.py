@@ -85,7 +85,7 @@ class Run:
     def scores(self, choice: ScoreChoice, examples: Examples) -> Scores:
         def compute() -> tuple[store.Tensors, store.Notes]:
             model = self._model(choice)
-            if isinstance(model.score, GradientScore):
+            if isinstance(model.score, GradientScore) or model.views is not None:
                 started = perf_counter()
                 values, encoding = model.run_all(examples.inputs, "Scoring").ood_scores, 0.0
             else:

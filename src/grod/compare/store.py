@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -15,7 +16,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from grod.disk.atomic import replace_file
-from grod.encoders import Encoder
+from grod.encoders import Encoder, Views
 from grod.errors import InputError
 from grod.methods.heads import build_head, describe_head
 from grod.options import Options
@@ -70,6 +71,7 @@ def write_trained(path: Path, trained: Trained, seconds: float | None) -> None:
         "head": trained.head.state_dict(),
         "train": vars(trained.train),
         "validation": vars(trained.validation),
+        "unknown": vars(trained.unknown),
     }
     tensors = {f"{part}/{name}": each[name] for part, each in parts.items() for name in each}
     notes = {
@@ -77,6 +79,7 @@ def write_trained(path: Path, trained: Trained, seconds: float | None) -> None:
         "labels": trained.labels,
         "unknown_output": trained.unknown_output,
         "options": asdict(trained.options),
+        "views": trained.views and trained.views.settings,
         "seconds": seconds,
     }
     write(path, tensors, notes)
@@ -84,16 +87,26 @@ def write_trained(path: Path, trained: Trained, seconds: float | None) -> None:
 
 def read_trained(path: Path, split: Split, team: Team) -> Trained:
     notes = read_notes(path)
-    parts: dict[str, Tensors] = {"encoder": {}, "head": {}, "train": {}, "validation": {}}
+    parts: dict[str, Tensors] = defaultdict(dict)
     for key, value in load_file(path).items():
         part, name = key.split("/", 1)
         parts[part][name] = value
     options = Options(**notes["options"])
     encoder = load_encoder(split.train, options, team)[0].requires_grad_(False)
+    views = notes["views"] and Views(encoder, **notes["views"])  # while it is still pretrained
     encoder.load_state_dict(parts["encoder"], strict=False)
     head = build_head(notes["head"]).requires_grad_(False).eval()
     head.load_state_dict(parts["head"])
-    known, validation = Labelled(**parts["train"]), Labelled(**parts["validation"])
+    known, validation, unknown = (Labelled(**parts[p]) for p in ("train", "validation", "unknown"))
     return Trained(
-        encoder, head, notes["labels"], notes["unknown_output"], options, split, known, validation
+        encoder,
+        head,
+        notes["labels"],
+        notes["unknown_output"],
+        options,
+        split,
+        known,
+        validation,
+        unknown,
+        views,
     )

@@ -5,7 +5,8 @@ from grod.encoders.base import Encoder
 from grod.encoders.batch import Batch
 from grod.encoders.image import ImageEncoder
 from grod.encoders.text import TextEncoder
+from grod.encoders.views import Views
 
 ENCODERS: dict[Modality, type[Encoder]] = {"text": TextEncoder, "image": ImageEncoder}
 
-__all__ = ["ENCODERS", "Batch", "Encoder", "ImageEncoder", "TextEncoder"]
+__all__ = ["ENCODERS", "Batch", "Encoder", "ImageEncoder", "TextEncoder", "Views"]

@@ -105,6 +105,11 @@ class Encoder(nn.Module, ABC):
             self._blocks = tuple(lists[-1]) if lists else ()
         return self._blocks
 
+    @property
+    def final_norm(self) -> nn.Module | None:
+        """What follows the last block in a known architecture."""
+        return getattr(self.backbone, "layernorm", None)
+
     def own_head(self) -> nn.Linear:
         """The last linear layer of a backbone that is already a classifier."""
         classes = self.backbone.config.num_labels
@@ -121,26 +126,35 @@ class Encoder(nn.Module, ABC):
             return batch.values
         if self.architecture is None:
             return self.plain(batch)
+        if batch.stage == "input":
+            batch = self.embed(batch)
+        return self.upper(batch, self.blocks[int(batch.stage) :], self.final_norm)
+
+    def upper(self, batch: Batch, blocks: Sequence[nn.Module], norm: nn.Module | None) -> Tensor:
+        """Features (B, d) of packed hidden states, by way of these last layers."""
         first_only = self.pooling == "cls"
-        hidden, layout = self._run_blocks(batch, len(self.blocks), first_only)
-        if hasattr(self.backbone, "layernorm"):
-            hidden = self.backbone.layernorm(hidden)
+        hidden, layout = self._run_blocks(batch, blocks, first_only)
+        if norm is not None:
+            hidden = norm(hidden)
         return hidden if first_only else self.pool(layout.pad(hidden), layout.mask)
 
     def lower(self, batch: Batch, stop: int) -> Batch:
         """Run the blocks below `stop`; past the last block, go on to the features."""
         if stop == len(self.blocks):
             return Batch(self(batch), torch.ones_like(batch.lengths), "features")
-        hidden, layout = self._run_blocks(batch.to(self.device), stop, first_only=False)
-        return Batch(hidden, layout.lengths, stop)
-
-    def _run_blocks(self, batch: Batch, stop: int, first_only: bool) -> tuple[Tensor, Layout]:
-        assert self.architecture is not None
+        batch = batch.to(self.device)
         if batch.stage == "input":
             batch = self.embed(batch)
+        hidden = self._run_blocks(batch, self.blocks[int(batch.stage) : stop], first_only=False)[0]
+        return Batch(hidden, batch.lengths, stop)
+
+    def _run_blocks(
+        self, batch: Batch, blocks: Sequence[nn.Module], first_only: bool
+    ) -> tuple[Tensor, Layout]:
+        assert self.architecture is not None
         hidden, layout = batch.values, Layout(batch.lengths, self.device)
-        for i in range(int(batch.stage), stop):
-            arguments = (self.blocks[i], hidden, layout, first_only and i == stop - 1)
+        for block in blocks:
+            arguments = (block, hidden, layout, first_only and block is blocks[-1])
             if self.checkpointing and torch.is_grad_enabled():
                 hidden = checkpoint(self.architecture.run_block, *arguments, use_reentrant=False)
             else:

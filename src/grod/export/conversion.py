@@ -35,6 +35,7 @@ def check_exportable(predictor: Predictor) -> Model:
             "each input, which ONNX does not compute. Train with another --score, such as knn."
         )
     tensors = [*predictor.encoder.tower.parameters(), *predictor.score.buffers()]
+    tensors += predictor.views.parameters() if predictor.views else []
     if sum(tensor.nbytes for tensor in tensors) >= onnx.checker.MAXIMUM_PROTOBUF:
         raise InputError("This model cannot be exported: one ONNX file holds less than 2 GB.")
     return predictor
@@ -71,6 +72,7 @@ def _joined(encoder: onnx.ModelProto, scoring: onnx.ModelProto, model: Model) ->
     )
     graph.node.extend(tail.node)
     graph.initializer.extend(tail.initializer)
+    del graph.output[:]
     graph.output.extend(tail.output)
     add_decision(graph, model.calibration)
     return whole.SerializeToString()

@@ -12,22 +12,39 @@ from torch import Tensor
 
 from grod.encoders.packed import ARCHITECTURES
 from grod.encoders.text import TextEncoder
+from grod.encoders.views import Views, mean_token
 
 
 def is_fusable(encoder: TextEncoder) -> bool:
     return encoder.architecture is ARCHITECTURES["BertModel"]
 
 
-def fused_features(encoder: TextEncoder, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-    """Features (B, d) of token ids (B, L) that are padded on the right. For tracing only."""
+def fused_features(
+    encoder: TextEncoder, views: Views | None, input_ids: Tensor, attention_mask: Tensor
+) -> Tensor:
+    """Features, or views, of token ids (B, L) that are padded on the right. For tracing only."""
     hidden = encoder.backbone.embeddings(
         input_ids=input_ids, token_type_ids=torch.zeros_like(input_ids)
     )
     lengths = attention_mask.sum(dim=1).int()
-    blocks: Any = encoder.blocks
+
+    def top(hidden: Tensor, blocks: Any) -> Tensor:
+        hidden = _run_blocks(hidden, lengths, blocks, first_only=encoder.pooling == "cls")
+        return encoder.pool(hidden, attention_mask)
+
+    if views is None or views.lower_block is None:
+        return top(hidden, encoder.blocks)
+    hidden = _run_blocks(hidden, lengths, encoder.blocks[: views.lower_block], first_only=False)
+    found = [top(hidden, encoder.blocks[views.lower_block :])]
+    if views.pretrained:
+        found.append(top(hidden, views.blocks))
+    return torch.cat([*found, mean_token(hidden, attention_mask)], dim=1)
+
+
+def _run_blocks(hidden: Tensor, lengths: Tensor, blocks: Any, first_only: bool) -> Tensor:
     for block in blocks:
         own = block.attention.self
-        kept = hidden[:, :1] if block is blocks[-1] and encoder.pooling == "cls" else hidden
+        kept = hidden[:, :1] if first_only and block is blocks[-1] else hidden
         layers = {own.query: kept, own.key: hidden, own.value: hidden}
         context = _Attention.apply(
             *(source @ layer.weight.T for layer, source in layers.items()),
@@ -37,7 +54,7 @@ def fused_features(encoder: TextEncoder, input_ids: Tensor, attention_mask: Tens
         )
         attended = block.attention.output(context, kept)
         hidden = block.output(block.intermediate(attended), attended)
-    return encoder.pool(hidden, attention_mask)
+    return hidden
 
 
 class _Attention(torch.autograd.Function):

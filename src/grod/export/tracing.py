@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import onnx
@@ -22,37 +23,47 @@ OPSET = 20
 
 
 def trace_encoder(model: Model) -> onnx.ModelProto:
-    """Token ids and their mask, or pixels, to `features`."""
-    encoder = model.encoder
+    """Token ids and their mask, or pixels, to `views`: all that the head and the score read."""
+    encoder, views = model.encoder, model.views
+    owner = nn.ModuleList([encoder, views] if views else [encoder])
+
+    def seen(plain: Callable[[], Tensor], mask: Tensor | None) -> Tensor:
+        return views.around(plain, mask) if views else plain()
+
     if isinstance(encoder, ImageEncoder):
+
+        def of_image(pixels: Tensor) -> Tensor:
+            return seen(partial(encoder.pixel_features, pixels), None)
+
         pixels = torch.zeros(2, 3, encoder.height, encoder.width, dtype=torch.uint8)
-        return _trace(encoder.pixel_features, encoder, {"pixels": pixels}, ["features"])
+        return _trace(of_image, owner, {"pixels": pixels}, ["views"])
     assert isinstance(encoder, TextEncoder)
 
-    def features(input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+    def of_text(input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         # RoBERTa's positions and GPT-2's own head look for the pad id, whatever the caller used.
         input_ids = input_ids.masked_fill(attention_mask == 0, encoder.pad_id)
         if is_fusable(encoder):
-            return fused_features(encoder, input_ids, attention_mask)
-        return encoder.padded_features(input_ids, attention_mask)
+            return fused_features(encoder, views, input_ids, attention_mask)
+        return seen(partial(encoder.padded_features, input_ids, attention_mask), attention_mask)
 
     # The example has padding, or the trace could take a shortcut that ignores the mask.
     mask = torch.ones(2, min(5, encoder.max_length), dtype=torch.int64)
     mask[1, -1] = 0
     example = {"input_ids": torch.zeros_like(mask), "attention_mask": mask}
-    return _trace(features, encoder, example, ["features"])
+    return _trace(of_text, owner, example, ["views"])
 
 
 def trace_scoring(model: Model) -> onnx.ModelProto:
-    """`features` to `probabilities` and `ood_score`."""
+    """`views` to `features`, `probabilities` and `ood_score`."""
 
-    def scoring(features: Tensor) -> tuple[Tensor, Tensor]:
+    def scoring(views: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        features = model.features_in(views).clone()
         logits = model.head(features)
-        return model.probabilities(logits), model.score(features, logits)
+        return features, model.probabilities(logits), model.score(views, logits)
 
     owner = nn.ModuleDict({"head": model.head, "score": model.score})
-    example = {"features": torch.ones(2, model.score.width)}
-    return _trace(scoring, owner, example, ["probabilities", "ood_score"])
+    example = {"views": torch.ones(2, model.score.width)}
+    return _trace(scoring, owner, example, ["features", "probabilities", "ood_score"])
 
 
 class _Traceable(nn.Module):

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import ClassVar, Literal
 
+import torch
 from torch import Tensor
 
+from grod.errors import InputError
 from grod.methods.grod_head import GrodObjective
 from grod.methods.linear import LinearMethod
+from grod.methods.options import check_count, check_non_negative, check_share
+from grod.methods.prototypes import Prototypes
+from grod.methods.tensors import at_least_single
+from grod.synthesis.running import RecentRows
 
 # Unit-length logits helped on validation data with 10 classes, and hurt with 50 and 150.
 MOST_CLASSES_FOR_UNIT_LOGITS = 20
@@ -16,7 +23,11 @@ UNSCALED_SYNTHETIC_WEIGHT = 0.1
 
 
 class Grod(LinearMethod):
-    """GROD with this project's defaults. `GrodHead` describes the options."""
+    """GROD, with outliers between classes too, and a pull toward each class's prototype.
+
+    `GrodHead` describes the paper's options. `running_rows`, `warm_up`, `soft_labels` and
+    `always_lda` make up the authors' later version.
+    """
 
     outliers: ClassVar[Literal["unused", "optional", "required"]] = "optional"
     unknown_output = True
@@ -32,18 +43,60 @@ class Grod(LinearMethod):
         filter_strength: float | None = 0.1,
         logit_scale: float | Literal["auto"] | None = "auto",
         synthetic_weight: float | None = None,
+        between_weight: float = 0.1,
+        pull_weight: float = 0.3,
+        running_rows: int | None = None,
+        warm_up: float = 0.0,
+        soft_labels: bool = False,
+        always_lda: bool = False,
     ) -> None:
         super().__init__(in_features, num_classes)
+        check_non_negative("pull_weight", pull_weight)
+        check_share("warm_up", warm_up)
+        if running_rows is not None:
+            check_count("running_rows", running_rows)
+        if running_rows == 1 or (soft_labels is True and running_rows is None):
+            raise InputError("running_rows must be at least 2, and soft_labels needs it.")
         if logit_scale == "auto":
             logit_scale = 1.0 if num_classes <= MOST_CLASSES_FOR_UNIT_LOGITS else None
         if synthetic_weight is None:
             synthetic_weight = UNSCALED_SYNTHETIC_WEIGHT if logit_scale is None else 1.0
         self.objective = GrodObjective(
-            gamma, alpha, num, filter_strength, logit_scale, synthetic_weight
+            gamma,
+            alpha,
+            num,
+            filter_strength,
+            logit_scale,
+            synthetic_weight,
+            between_weight,
+            always_lda,
+            soft_labels,
         )
+        self.pull_weight, self.warm_up, self._warming_up = pull_weight, warm_up, False
+        self.prototypes = Prototypes(num_classes, in_features) if pull_weight else None
+        self.recent = RecentRows(num_classes, running_rows, in_features) if running_rows else None
+
+    def start(self, features: Tensor, labels: Tensor, class_sizes: Tensor) -> None:
+        super().start(features, labels, class_sizes)
+        if self.prototypes is not None:
+            self.prototypes.update(features, labels, share=1.0)
+
+    def advance(self, progress: float) -> None:
+        self._warming_up = progress < self.warm_up
 
     def loss(self, features: Tensor, labels: Tensor) -> Tensor:
-        return self.objective.loss(self.head, features, labels)
+        objective = self.objective
+        if self._warming_up:
+            objective = replace(objective, gamma=0.0, synthetic_weight=0.0, between_weight=0.0)
+        loss = objective.loss(self.head, features, labels, self.recent)
+        if self.prototypes is not None:
+            with torch.autocast(features.device.type, enabled=False):
+                loss = loss + self.pull_weight * self.prototypes.loss(
+                    at_least_single(features), labels
+                )
+                if self.training:
+                    self.prototypes.update(features, labels)
+        return loss
 
 
 class GrodPaper(Grod):
@@ -72,4 +125,6 @@ class GrodPaper(Grod):
             filter_strength=filter_strength,
             logit_scale=None,
             synthetic_weight=synthetic_weight,
+            between_weight=0.0,
+            pull_weight=0.0,
         )

@@ -9,9 +9,17 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from grod.errors import InputError
-from grod.methods.options import check_count, check_non_negative, check_positive, check_share
+from grod.methods.options import (
+    check_count,
+    check_non_negative,
+    check_positive,
+    check_share,
+    check_switch,
+)
 from grod.methods.tensors import at_least_single, scale_logits
-from grod.synthesis import grod_loss, synthesize
+from grod.synthesis import grod_loss, soft_grod_loss, synthesize
+from grod.synthesis.between import midpoints
+from grod.synthesis.running import RecentRows
 
 
 @dataclass(frozen=True)
@@ -24,11 +32,17 @@ class GrodObjective:
     filter_strength: float | None
     logit_scale: float | None
     synthetic_weight: float
+    between_weight: float = 0.0
+    always_lda: bool = False
+    soft_labels: bool = False
 
     def __post_init__(self) -> None:
         check_share("gamma", self.gamma)
         check_count("num", self.num)
         check_non_negative("synthetic_weight", self.synthetic_weight)
+        check_non_negative("between_weight", self.between_weight)
+        check_switch("always_lda", self.always_lda)
+        check_switch("soft_labels", self.soft_labels)
         if self.filter_strength is not None:
             check_non_negative("filter_strength", self.filter_strength)
         if self.alpha is not None:
@@ -36,12 +50,16 @@ class GrodObjective:
         if self.logit_scale is not None:
             check_positive("logit_scale", self.logit_scale)
 
-    def loss(self, linear: nn.Linear, features: Tensor, labels: Tensor) -> Tensor:
+    def loss(
+        self, linear: nn.Linear, features: Tensor, labels: Tensor, recent: RecentRows | None = None
+    ) -> Tensor:
         num_classes = linear.out_features - 1
         _check_batch(features, labels, linear.in_features, num_classes)
         labels = labels.to(features.device, torch.long)
         with torch.autocast(features.device.type, enabled=False):
             features = at_least_single(features)
+            if recent is not None and recent.training:
+                recent.add(features, labels)
             points, kept = synthesize(
                 features,
                 labels,
@@ -49,14 +67,23 @@ class GrodObjective:
                 alpha=self.alpha,
                 num=self.num,
                 filter_strength=self.filter_strength,
+                always_lda=self.always_lda,
+                recent=recent,
             )
-            logits = at_least_single(linear(torch.cat([features, points]).to(linear.weight.dtype)))
-            return grod_loss(
-                scale_logits(logits, self.logit_scale),
-                F.pad(labels, (0, len(points)), value=num_classes),
-                F.pad(kept.to(logits.dtype) * self.synthetic_weight, (len(features), 0), value=1.0),
-                self.gamma,
-            )
+            rows = [features, points]
+            weights = [features.new_ones(len(features)), kept.to(features) * self.synthetic_weight]
+            if self.between_weight:
+                between = midpoints(features, labels, num_classes)
+                rows.append(between.points)
+                weights.append(between.kept.to(features) * self.between_weight)
+            logits = at_least_single(linear(torch.cat(rows).to(linear.weight.dtype)))
+            logits, weight = scale_logits(logits, self.logit_scale), torch.cat(weights).to(logits)
+            targets = F.pad(labels, (0, len(logits) - len(labels)), value=num_classes)
+            if not self.soft_labels or recent is None:
+                return grod_loss(logits, targets, weight, self.gamma)
+            targets = F.one_hot(targets, num_classes + 1).to(logits)
+            targets[len(features) : len(features) + len(points)] = recent.soft_labels(points)
+            return soft_grod_loss(logits, targets, weight, self.gamma)
 
 
 class GrodHead(nn.Module):

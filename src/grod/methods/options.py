@@ -23,6 +23,11 @@ def check_non_negative(name: str, value: object) -> None:
         raise InputError(f"{name} must be a number of at least 0, not {value!r}.")
 
 
+def check_switch(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+
+
 def check_share(name: str, value: object) -> None:
     if not 0 <= _as_number(value) <= 1:
         raise InputError(f"{name} must be a number from 0 to 1, not {value!r}.")

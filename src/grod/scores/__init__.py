@@ -13,6 +13,7 @@ from torch import Tensor
 
 from grod.errors import InputError
 from grod.scores.base import Score
+from grod.scores.fused import Fused
 from grod.scores.gradient import GeneralizedOdin, GradientScore, Odin
 from grod.scores.knn import NearestNeighbour
 from grod.scores.logits import Energy, GeneralizedEntropy, MaxLogit, MaxSoftmax
@@ -43,6 +44,7 @@ SCORES: dict[str, type[Score]] = {
     "mds++": UnitMahalanobis,
     "rmds": RelativeMahalanobis,
     "rmds++": UnitRelativeMahalanobis,
+    "fused": Fused,
 }
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from grod.errors import InputError
 from grod.scores.base import Known, Score, as_double, unit_length
 from grod.scores.inputs import chunks, count_option
+from grod.scores.sampling import sample_rows
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ class NearestNeighbour(Score):
         chosen = np.arange(len(features))
         if len(features) > self.max_rows:
             log.info(f"The score 'knn' stores {self.max_rows} of the {len(features)} rows.")
-            chosen = _sample(features, classes, self.max_rows)
+            chosen = sample_rows(features, classes, self.max_rows)
         if self.k is not None and self.k > len(chosen):
             raise InputError(
                 f"The option 'k' ({self.k}) cannot exceed the {len(chosen)} rows that 'knn' stores."
@@ -73,22 +74,3 @@ class NearestNeighbour(Score):
             indices.append(best.indices + start)
         places = torch.cat(cosines, dim=1).topk(self.kth, dim=1).indices[:, -1:]
         return torch.cat(indices, dim=1).gather(1, places)[:, 0]
-
-
-def _sample(features: np.ndarray, classes: np.ndarray | None, count: int) -> np.ndarray:
-    """Indices of `count` rows, in proportion by class, and at least one of each if they fit.
-
-    A hash of each row's values stands in for chance, so the order of the rows is irrelevant.
-    """
-    factors = np.random.default_rng(0).integers(2**64, size=features.shape[1], dtype=np.uint64)
-    hashes = np.concatenate(
-        [
-            features[rows].astype(np.float32).view(np.uint32) @ factors
-            for rows in chunks(len(features))
-        ]
-    )
-    groups = np.zeros(len(features), dtype=np.int64) if classes is None else classes
-    order, sizes = np.lexsort((hashes, groups)), np.bincount(groups)
-    place_in_class = np.arange(len(order)) - (sizes.cumsum() - sizes)[groups[order]]
-    share_before = place_in_class / sizes[groups[order]]
-    return np.sort(order[np.lexsort((hashes[order], share_before))[:count]])

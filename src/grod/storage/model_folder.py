@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from grod import scores
-from grod.encoders import ENCODERS
+from grod.encoders import ENCODERS, Views
 from grod.encoders.source import Source
 from grod.methods.heads import build_head, describe_head
 from grod.model import Model
@@ -18,6 +18,7 @@ from grod.storage.parts import finish_folder, read_parts
 BACKBONE_FOLDER = "backbone"
 HEAD_FILE = "head.safetensors"
 SCORE_FILE = "score.safetensors"
+PRETRAINED_FILE = "pretrained.safetensors"
 
 
 def write_model(model: Model, folder: Path) -> None:
@@ -25,11 +26,14 @@ def write_model(model: Model, folder: Path) -> None:
     model.encoder.save(folder / BACKBONE_FOLDER)
     save_file(model.head.state_dict(), folder / HEAD_FILE)
     save_file(model.score.tensors(), folder / SCORE_FILE)
+    if model.views is not None:
+        save_file(model.views.state_dict(), folder / PRETRAINED_FILE)
     runtime = {
         "encoder": {"pooling": model.encoder.pooling, "size": model.encoder.size},
         "head": describe_head(model.head),
         "temperature": model.temperature,
         "score": {"name": model.info["score"], "options": model.score.options},
+        "views": model.views and model.views.settings,
     }
     finish_folder(model, folder, "model", runtime)
 
@@ -42,11 +46,15 @@ def read_model(folder: Path, manifest: dict[str, Any], device: torch.device) -> 
         encoder = ENCODERS[manifest["modality"]].load(source, **runtime["encoder"])
         head = build_head(runtime["head"])
     head.load_state_dict(load_file(folder / HEAD_FILE))
-    score = runtime["score"]
+    score, views = runtime["score"], None
+    if runtime.get("views"):
+        views = Views(encoder, **runtime["views"]).to(device)
+        views.load_state_dict(load_file(folder / PRETRAINED_FILE))
     return Model(
         encoder=encoder.requires_grad_(False).to(device),
         head=head.requires_grad_(False).eval(),
         score=scores.restore(score["name"], score["options"], load_file(folder / SCORE_FILE)),
+        views=views,
         temperature=runtime["temperature"],
         **read_parts(folder, manifest),
     )

@@ -24,3 +24,12 @@ def grod_loss(logits: Tensor, labels: Tensor, weights: Tensor, gamma: float) -> 
         binary_loss(log_probabilities, labels), gamma
     )
     return (losses * weights).sum() / weights.sum()
+
+
+def soft_grod_loss(logits: Tensor, targets: Tensor, weights: Tensor, gamma: float) -> Tensor:
+    """Equation 11 for targets (N, K + 1) that are probabilities."""
+    log_probabilities = logits.log_softmax(dim=1)
+    known, unknown = log_probabilities[:, :-1].logsumexp(dim=1), log_probabilities[:, -1]
+    binary = -known.lerp(unknown, targets[:, -1])
+    losses = (-(targets * log_probabilities).sum(dim=1)).lerp(binary, gamma)
+    return (losses * weights).sum() / weights.sum()

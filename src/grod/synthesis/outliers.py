@@ -13,6 +13,7 @@ from torch import Tensor
 from grod.synthesis.boundary import boundary_rows, project_pca, project_pca_and_lda
 from grod.synthesis.groups import choose_classes, class_slots, mean_weights
 from grod.synthesis.mahalanobis import distance_ratios
+from grod.synthesis.running import RecentRows
 
 ALPHA_WITH_LDA = 1e-3
 ALPHA_WITHOUT_LDA = 0.1
@@ -73,11 +74,14 @@ def synthesize(
     alpha: float | None,
     num: int,
     filter_strength: float | None,
+    always_lda: bool = False,
+    recent: RecentRows | None = None,
 ) -> Outliers:
     """Outliers for features (B, d), in single or double precision, with labels (B,).
 
     Rows labelled `num_classes` take no part. `alpha=None` is the paper's rule, and
     `filter_strength=None` keeps every candidate up to the cap. Call it outside autocast.
+    With `recent`, which must hold this batch, centres and distances are those of its rows.
     """
     # MPS has no double precision.
     device = torch.device("cpu") if features.device.type == "mps" else features.device
@@ -88,8 +92,14 @@ def synthesize(
     rows.sub_(batch_mean).mul_(known.T.double())
     gram = rows @ rows.T
 
-    boundary = _find_boundary(gram, labels, num_classes, min(num, *features.shape), num)
-    centres = torch.addmm(batch_mean, mean_weights(boundary.groups), rows)
+    directions = min(num, *features.shape)
+    boundary = _find_boundary(gram, labels, num_classes, directions, num, int(always_lda))
+    if recent is None:
+        centres = torch.addmm(batch_mean, mean_weights(boundary.groups), rows)
+    else:
+        of_classes, overall = recent.centres(device)
+        members = boundary.groups[1:].int().argmax(dim=1)
+        centres = torch.cat([overall, of_classes[labels[members].clamp_max(num_classes - 1)]])
     step = boundary.paper_alpha.to(features.dtype).to(features.device) if alpha is None else alpha
     sources = features.index_select(0, boundary.indices.flatten().to(features.device))
     extended = extend_outward(
@@ -100,29 +110,34 @@ def synthesize(
     points = sample_around(extended, step, num).flatten(end_dim=-2)
 
     kept = boundary.exists[:, :, None].expand(-1, -1, 2 * num).flatten()
+    candidates = points.detach().to(device).double()
+    if recent is not None:
+        distances, references = recent.distances(candidates)
+        distance, nearest = distances.min(dim=0)
+        ratios, kept = distance / references[nearest], kept & distance.isfinite()
     if filter_strength is not None:
-        centred_points = points.detach().to(device).double() - batch_mean
-        ratios = distance_ratios(centred_points, rows, gram, boundary.filter_groups)
+        if recent is None:
+            ratios = distance_ratios(candidates - batch_mean, rows, gram, boundary.filter_groups)
         kept = filter_id_like(ratios, kept, filter_strength)
     kept = cap_at_random(kept, known.sum() // num_classes + 2)
     return Outliers(points, kept.to(features.device))
 
 
 def _find_boundary(
-    gram: Tensor, labels: Tensor, num_classes: int, directions: int, num: int
+    gram: Tensor, labels: Tensor, num_classes: int, directions: int, num: int, fewest: int
 ) -> _Boundary:
     """Equations 2 to 5."""
     batch = (labels < num_classes)[None]
     rank = torch.arange(1, directions + 1, device=gram.device)
     # n rows span n − 1 directions, but even a single row is its own boundary.
     pca_exists = rank + (rank > 1) <= batch.sum(dim=1, keepdim=True)
-    slots = class_slots(len(labels), num_classes, num)
+    slots = class_slots(len(labels), num_classes, num, fewest)
     if slots == 0:
         indices = boundary_rows(project_pca(gram, directions), batch)
         return _Boundary(batch, indices, pca_exists, batch, gram.new_full((), ALPHA_WITHOUT_LDA))
 
     membership = labels == torch.arange(num_classes, device=gram.device)[:, None]
-    chosen = choose_classes(membership, num, slots)
+    chosen = choose_classes(membership, num, slots, fewest)
     pca, lda = project_pca_and_lda(gram, membership, directions)
     in_use = chosen.any(dim=1, keepdim=True)
     lda_exists = in_use & (rank < membership.any(dim=1).sum())

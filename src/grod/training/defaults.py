@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Recipe:
     backbone: str
-    cpu_layers: int  # the top blocks that train on a CPU
-    accelerator_layers: int | str
+    fewest_layers: int  # of the top blocks, which train
+    layer_share: float  # a deeper backbone trains this share of its blocks
     lr: float  # for small data and a backbone 384 wide; wider ones get proportionally less
     steps: int  # small data gets more epochs, to come near this many steps
     fewest_epochs: int
@@ -26,8 +26,8 @@ class Recipe:
 
 
 RECIPES: dict[Modality, Recipe] = {
-    "text": Recipe("sentence-transformers/all-MiniLM-L6-v2", 3, "all", 1e-4, 200, 2, 8),
-    "image": Recipe("facebook/dinov2-small", 2, 2, 1e-4, 100, 3, 5),
+    "text": Recipe("sentence-transformers/all-MiniLM-L6-v2", 2, 1 / 3, 1e-4, 180, 2, 8),
+    "image": Recipe("facebook/dinov2-small", 1, 0, 1e-4, 100, 3, 5),
 }
 MULTILINGUAL_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # English has almost no letters outside ASCII; Spanish and German have about 2%.
@@ -49,11 +49,19 @@ def default_backbone(examples: Examples) -> str:
     return RECIPES[examples.modality].backbone
 
 
+def usual_layers(encoder: Encoder) -> int:
+    """How many of the top blocks train by default."""
+    recipe = RECIPES[encoder.modality]
+    return max(recipe.fewest_layers, int(recipe.layer_share * len(encoder.blocks)))
+
+
 def complete(options: Options, encoder: Encoder, width: int, rows: int, views: int) -> Options:
     recipe = RECIPES[encoder.modality]
     layers = options.train_layers
     if layers is None:
-        layers = recipe.cpu_layers if encoder.device.type == "cpu" else recipe.accelerator_layers
+        # A backbone with almost no other blocks has nothing worth sharing or caching.
+        usual = usual_layers(encoder)
+        layers = usual if len(encoder.blocks) > usual else "all"
     elif layers != "all" and int(layers) > len(encoder.blocks):
         log.warning(f"The backbone has only {len(encoder.blocks)} layers, so all of it trains.")
     if layers != "all" and int(layers) > len(encoder.blocks):

@@ -8,8 +8,10 @@ from dataclasses import replace
 import torch
 from torch import nn
 
+from grod.encoders import Views
 from grod.errors import InputError
 from grod.options import Options
+from grod.training.defaults import usual_layers
 from grod.training.rows import Rows
 from grod.training.run import Labelled, Trained, load_encoder, seeded
 from grod.training.split import Split
@@ -35,9 +37,14 @@ def adopt_classifier(split: Split, options: Options, team: Team) -> Trained:
         )
     head.weight.copy_(own.weight)
     head.bias.copy_(torch.zeros(len(labels)) if own.bias is None else own.bias)
-    with closing(Rows(encoder, split.train.inputs, len(encoder.blocks), team, None)) as rows:
-        features = rows.features(range(len(split.train)), "Encoding")
-    classes = head(features).argmax(dim=1)
+    inputs, width = split.train.inputs, own.in_features
+    views = Views.plan(encoder, width, 0, usual_layers(encoder), inputs[0])
+    with closing(Rows(encoder, inputs, len(encoder.blocks), team, None, views=views)) as rows:
+        encoded = rows.features(range(len(inputs)), "Encoding", views=True)
+    classes = head(encoded[:, :width]).argmax(dim=1)
     split = replace(split, train=replace(split.train, labels=[labels[i] for i in classes]))
-    known, no_rows = Labelled(features, classes), Labelled(features[:0], classes[:0])
-    return Trained(encoder, head, labels, False, options, split, known, no_rows)
+    known, no_rows = (
+        Labelled.of(encoded, width, classes),
+        Labelled.of(encoded[:0], width, classes[:0]),
+    )
+    return Trained(encoder, head, labels, False, options, split, known, no_rows, no_rows, views)

@@ -13,6 +13,7 @@ from grod.data import Input
 from grod.encoders.arithmetic import in_precision
 from grod.encoders.base import Encoder
 from grod.encoders.batch import Batch, Stage
+from grod.encoders.views import Views
 from grod.predictor import CHUNK_ROWS, report_truncation
 from grod.progress import progress
 from grod.training.store import RowStore
@@ -28,10 +29,11 @@ class Rows:
         team: Team,
         folder: Path | None,
         precision: str | None = None,
+        views: Views | None = None,
     ) -> None:
         """`frozen_blocks` is how many blocks to run now and never again; None keeps the inputs."""
         self.encoder, self.inputs, self.team = encoder, inputs, team
-        self.precision = precision
+        self.precision, self.views = precision, views
         self.stage: Stage = "input"
         self.store = RowStore(folder)
         truncated, step = 0, CHUNK_ROWS[encoder.modality]
@@ -51,7 +53,11 @@ class Rows:
         done = list(rows)
         for group in self.encoder.groups([len(row) for row in rows]):
             with in_precision(self.encoder.device, self.precision):
-                batch = self.encoder.lower(Batch.of([rows[i] for i in group]), stop)
+                batch = Batch.of([rows[i] for i in group])
+                if self.views is not None and stop == len(self.encoder.blocks):
+                    batch = Batch(self.views(batch), torch.ones_like(batch.lengths), "features")
+                else:
+                    batch = self.encoder.lower(batch, stop)
             batch = replace(batch, values=batch.values.float())
             self.stage = batch.stage
             for i, row in zip(group, batch.to(torch.device("cpu")).rows(), strict=True):
@@ -62,14 +68,21 @@ class Rows:
         return (self.store[i] for i in range(len(self.inputs)))
 
     def batch(self, indices: Sequence[int]) -> Batch:
+        """Rows that are cached as views are cut back to their features."""
+        batch = self._stored(indices)
+        if self.views is not None and self.stage == "features":
+            return replace(batch, values=batch.values[:, : self.views.width])
+        return batch
+
+    def _stored(self, indices: Sequence[int]) -> Batch:
         return Batch.of([self.store[i] for i in indices], self.stage)
 
     def augmented(self, indices: Sequence[int], seeds: Sequence[Sequence[int]]) -> Batch:
         return Batch.of(self.encoder.augment([self.inputs[i] for i in indices], seeds))
 
     @torch.no_grad()
-    def features(self, indices: Sequence[int], title: str) -> Tensor:
-        """These rows' features (N, d) on the CPU, with dropout off. The team shares the work."""
+    def features(self, indices: Sequence[int], title: str, views: bool = False) -> Tensor:
+        """These rows' features (N, d), or any views, on the CPU. The team shares the work."""
         self.encoder.eval()
         own = indices[self.team.share(len(indices))]
         found: list[Tensor] = [torch.empty(0)] * len(own)
@@ -77,7 +90,11 @@ class Rows:
         with progress(title, len(own)) as advance:
             for group in self.encoder.groups(lengths, prepared=self.stage == "input"):
                 with in_precision(self.encoder.device, self.precision):
-                    features = self.encoder(self.batch([own[i] for i in group]))
+                    chosen = [own[i] for i in group]
+                    if views and self.views is not None:
+                        features = self.views(self._stored(chosen))
+                    else:
+                        features = self.encoder(self.batch(chosen))
                 # A pooled token can be a view that keeps every token's state alive.
                 features = features.to("cpu", torch.float32, copy=True)
                 for i, row in zip(group, features, strict=True):

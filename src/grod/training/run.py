@@ -12,15 +12,15 @@ import torch
 from torch import Tensor, nn
 
 from grod import methods
-from grod.data import Examples, match_labels
-from grod.encoders import ENCODERS, Batch, Encoder
+from grod.data import Examples, Input, match_labels
+from grod.encoders import ENCODERS, Batch, Encoder, Views
 from grod.encoders.source import Source
 from grod.encoders.tuning import tuning
 from grod.errors import InputError
 from grod.options import Options
 from grod.training.batches import Batches, seed_torch
 from grod.training.checkpoints import Checkpoints, describe_run
-from grod.training.defaults import complete, default_backbone
+from grod.training.defaults import complete, default_backbone, usual_layers
 from grod.training.devices import memory_advice
 from grod.training.loop import Loop
 from grod.training.rows import Rows
@@ -33,12 +33,23 @@ log = logging.getLogger(__name__)
 PROBE_ROWS_PER_CLASS, FEWEST_PROBE_ROWS = 32, 2000
 # Real outliers are one class among many, unless the method is built on them.
 OPTIONAL_OUTLIER_SHARE = 0.125
+# From this many optional outliers on, every third is kept out of training to weigh the score.
+FEWEST_OUTLIERS_TO_DIVIDE = 15
 
 
 @dataclass(frozen=True)
 class Labelled:
     features: Tensor  # (N, d)
     classes: Tensor  # (N,)
+    other_views: Tensor  # (N, w), with no columns if they were not asked for
+
+    @classmethod
+    def of(cls, views: Tensor, width: int, classes: Tensor) -> Labelled:
+        return cls(views[:, :width].contiguous(), classes, views[:, width:].contiguous())
+
+    @property
+    def views(self) -> Tensor:
+        return torch.cat([self.features, self.other_views], dim=1)
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,8 @@ class Trained:
     split: Split
     train: Labelled
     validation: Labelled
+    unknown: Labelled  # real outliers that were not trained on
+    views: Views | None
 
 
 def load_encoder(examples: Examples, options: Options, team: Team) -> tuple[Encoder, Options]:
@@ -82,10 +95,12 @@ def train(
     team: Team,
     workspace: Path | None = None,
     check_width: Callable[[int], None] | None = None,
+    with_views: bool = True,
 ) -> Trained:
     """Fine-tune. With a `workspace`, keep checkpoints there and resume from any that it holds.
 
-    `check_width` hears the features' width before any training, and may refuse it.
+    `check_width` hears the features' width before any training, and may refuse it. Only
+    the fused score needs `with_views`.
     """
     with seeded(options.seed, team.device):
         encoder, options = load_encoder(split.train, options, team)
@@ -101,23 +116,26 @@ def train(
             workspace, options, [split.train, split.validation, outliers], team
         )
 
-        inputs = [
-            *split.train.inputs,
-            *split.validation.inputs,
-            *(outliers.inputs if outliers else []),
-        ]
+        assert options.batch_size and options.train_layers is not None
+        views = None
+        if with_views:
+            usual, sample = usual_layers(encoder), split.train.inputs[0]
+            views = Views.plan(encoder, width, options.train_layers, usual, sample)
+        taught, withheld = _divide_outliers(outliers, with_views and method.outliers == "optional")
+        inputs = [*split.train.inputs, *split.validation.inputs, *taught, *withheld]
         train_rows = range(len(split.train))
         validation_rows = range(train_rows.stop, train_rows.stop + len(split.validation))
-        outlier_rows = range(validation_rows.stop, len(inputs))
+        outlier_rows = range(validation_rows.stop, len(inputs) - len(withheld))
         classes, validation_classes = (
             torch.tensor(match_labels(part.labels, labels), dtype=torch.long)
             for part in (split.train, split.validation)
         )
-        assert options.batch_size and options.train_layers is not None
         frozen = _blocks_to_run_once(encoder, options.train_layers, method.views, team)
         with (
             memory_advice(options.batch_size),
-            closing(Rows(encoder, inputs, frozen, team, workspace, options.precision)) as rows,
+            closing(
+                Rows(encoder, inputs, frozen, team, workspace, options.precision, views)
+            ) as rows,
         ):
             share = 1 if method.outliers == "required" else OPTIONAL_OUTLIER_SHARE
             per_step = min(len(outlier_rows), max(1, round(share * options.batch_size)))
@@ -132,13 +150,44 @@ def train(
                 options.seed,
             )
             _fine_tune(batches, method, options, validation_rows, validation_classes, checkpoints)
-            known = Labelled(rows.features(train_rows, "Encoding"), classes)
-            validation = Labelled(
-                rows.features(validation_rows, "Validating").reshape(-1, width), validation_classes
+            encoded = rows.features(train_rows, "Encoding", views=True)
+            known = Labelled.of(encoded, width, classes)
+            validation, unknown = (
+                Labelled.of(
+                    rows.features(part, "Validating", views=True).reshape(-1, encoded.shape[1]),
+                    width,
+                    truth,
+                )
+                for part, truth in (
+                    (validation_rows, validation_classes),
+                    (
+                        range(outlier_rows.stop, len(inputs)),
+                        torch.full((len(withheld),), len(labels)),
+                    ),
+                )
             )
         method.cpu().finish(known.features, known.classes)
     head = method.head.requires_grad_(False).eval()
-    return Trained(encoder, head, labels, method.unknown_output, options, split, known, validation)
+    return Trained(
+        encoder,
+        head,
+        labels,
+        method.unknown_output,
+        options,
+        split,
+        known,
+        validation,
+        unknown,
+        views,
+    )
+
+
+def _divide_outliers(outliers: Examples | None, withhold: bool) -> tuple[list[Input], list[Input]]:
+    """Those to train on, and those kept to weigh the score."""
+    inputs = list(outliers.inputs) if outliers else []
+    if not withhold or len(inputs) < FEWEST_OUTLIERS_TO_DIVIDE:
+        return inputs, []
+    return [item for i, item in enumerate(inputs) if i % 3], inputs[::3]
 
 
 def _fine_tune(
@@ -223,6 +272,6 @@ def _announce(options: Options, encoder: Encoder, split: Split, team: Team) -> N
     log.info(
         f"Training {options.backbone} with {options.method} on {team.device.type}{processes}: "
         f"{options.train_layers} of {len(encoder.blocks)} layers, {options.epochs} epochs, "
-        f"batch size {options.batch_size}, learning rate {options.lr:g}, {encoder.pooling} pooling, "
-        f"{options.precision}."
+        f"batch size {options.batch_size}, learning rate {options.lr:g}, "
+        f"{encoder.pooling} pooling, {options.precision}."
     )

@@ -1,0 +1,1 @@
+"""How well the defaults detect unknowns. docs/results.md has the figures."""

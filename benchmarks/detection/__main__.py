@@ -1,0 +1,60 @@
+"""python -m benchmarks.detection [TASK[:VARIANT[:SEED]] ...] [--data DIR]
+
+Finished runs are kept, and several processes share out the rest. Each rewrites results.json from
+the finished runs, and prints the tables of docs/results.md.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from benchmarks.detection.frozen_cache import share_frozen_blocks
+from benchmarks.detection.measuring import measure
+from benchmarks.detection.tables import tables
+from benchmarks.detection.tasks import GaussianNoise, planned
+from benchmarks.harness import Setup
+from grod.methods import METHODS
+
+RESULTS = Path(__file__).with_name("results.json")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", metavar="TASK[:VARIANT[:SEED]]")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--work", type=Path, default=Path("runs/bench"))
+    arguments = parser.parse_args()
+    setup = Setup(arguments.data, arguments.work)
+    share_frozen_blocks(setup.work / "frozen")
+    METHODS["noise"] = GaussianNoise
+    runs = {":".join(map(str, run)): run for run in planned()}
+    paths = {key: setup.work / "detection" / key.replace(":", "-") / "result.json" for key in runs}
+    for wanted in arguments.only or runs:
+        if not (keys := [key for key in runs if f"{key}:".startswith(f"{wanted}:")]):
+            parser.error(f"no run matches {wanted}")
+        for key in keys:
+            _complete(setup, paths[key], runs[key])
+    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
+    results |= {key: json.loads(path.read_text()) for key, path in paths.items() if path.exists()}
+    lines = (f"{json.dumps(key)}: {json.dumps(results[key])}" for key in sorted(results))
+    RESULTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    print(tables(results))
+
+
+def _complete(setup: Setup, path: Path, run: tuple[str, str, int]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(path.with_name("lock"), blocking=False):
+            if not path.exists():
+                print("Running", *run, flush=True)
+                found = json.dumps(measure(setup, path.parent, *run))
+                rounded = json.loads(found, parse_float=lambda text: round(float(text), 4))
+                path.write_text(json.dumps(rounded))
+    except Timeout:
+        pass  # Another process has it.
+
+
+if __name__ == "__main__":
+    main()
