@@ -1,7 +1,7 @@
 """`grod train` with defaults beside Trainer on all layers, from start to finish.
 
-Trainer gets the same backbone, pooling, batch size, epochs and training rows, and is scored with
-the same score afterwards. Its time covers training and saving alone. Ours also covers validation,
+Trainer gets the same backbone, pooling, batch size, epochs, precision and training rows, and is
+scored afterwards. Its time covers training and saving alone. Ours also covers validation,
 fitting the score and calibration.
 """
 
@@ -13,7 +13,7 @@ from typing import Any
 from benchmarks import peer
 from benchmarks.harness import Setup, command, isolated, line
 
-IMAGES_PER_CLASS, TEST_IMAGES_PER_CLASS, UNKNOWN_IMAGES_PER_CLASS = 20, 50, 5
+IMAGES_PER_CLASS, TEST_IMAGES_PER_CLASS, UNKNOWN_IMAGES_PER_CLASS = 20, 40, 4
 # Trainer's rates for the encoder and for its new head.
 TEXT_RATES, IMAGE_RATES = (1e-4, 1e-2), (1e-5, 1e-2)
 
@@ -61,7 +61,7 @@ def _compare(
         ours,
         trainer,
     )
-    own = isolated(_evaluate_ours, folder, *files[1:]).value
+    own = isolated(_evaluate_ours, setup, folder, *files[1:]).value
     other = isolated(_evaluate_peer, setup, folder, *files).value
     yield f"accuracy {own[0]:.2%} against {other[0]:.2%}, AUROC {own[1]:.2%} against {other[1]:.2%}"
 
@@ -89,23 +89,30 @@ def _train_peer(setup: Setup, folder: Path, train: Path, rates: tuple[float, flo
         [{"params": p.parameters(), "lr": lr} for p, lr in parts], fused=True
     )
     settings = peer.arguments(
-        setup, options["batch_size"], num_train_epochs=options["epochs"], warmup_steps=0.1
+        setup,
+        options["batch_size"],
+        num_train_epochs=options["epochs"],
+        warmup_steps=0.1,
+        use_cpu=not torch.cuda.is_available(),
+        bf16=options["precision"] == "bfloat16",
     )
     transformers.Trainer(model, settings, collate, rows, optimizers=(optimiser, None)).train()
     save_model(model, str(setup.work / "trainer.safetensors"))
 
 
-def _evaluate_ours(folder: Path, test: Path, unknown: Path) -> tuple[float, float]:
+def _evaluate_ours(setup: Setup, folder: Path, test: Path, unknown: Path) -> tuple[float, float]:
     import grod
+    from benchmarks.detection.frozen_cache import share_frozen_blocks
 
+    share_frozen_blocks(setup.work / "frozen")
     found = grod.load(folder).evaluate(test, ood={"unknown": unknown})
-    print(json.dumps(found))
     return found["accuracy"], found["ood"]["unknown"]["auroc"]
 
 
 def _evaluate_peer(
     setup: Setup, folder: Path, train: Path, test: Path, unknown: Path
 ) -> tuple[float, float]:
+    """By `knn` for text and `vim` for images, the best single scores for plain fine-tuning."""
     import torch
     from safetensors.torch import load_model
 
@@ -113,16 +120,19 @@ def _evaluate_peer(
     from grod.metrics import ood_metrics
 
     manifest, train_inputs, train_labels, names = _same_run(folder, train)
-    backbone, score = manifest["info"]["options"]["backbone"], manifest["runtime"]["score"]
+    backbone = manifest["info"]["options"]["backbone"]
     model = peer.pooled_classifier(backbone, len(names)).eval().requires_grad_(False)
     load_model(model, setup.work / "trainer.safetensors")
 
     def features(inputs: list[Any]) -> Any:
         rows, collate = peer.prepare(backbone, inputs, [0] * len(inputs))
-        batches = (collate(rows[i : i + 16]) for i in range(0, len(rows), 16))
-        return torch.cat([model.features(**{k: b[k] for k in b if k != "labels"}) for b in batches])
+        order = torch.tensor([len(row.get("input_ids", ())) for row in rows]).argsort(stable=True)
+        batches = (collate([rows[i] for i in part]) for part in order.split(32))
+        found = [model.features(**{k: b[k] for k in b if k != "labels"}) for b in batches]
+        return torch.cat(found)[order.argsort()]
 
-    detector = scores.create(score["name"], **score["options"]).fit(
+    detector = scores.create("knn", k=1) if manifest["modality"] == "text" else scores.create("vim")
+    detector.fit(
         features(train_inputs), train_labels, weight=model.head.weight, bias=model.head.bias
     )
     test_inputs, test_labels, _ = peer.read(test, names)

@@ -2,12 +2,14 @@
 
 import random
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 from benchmarks import peer
-from benchmarks.harness import Setup, command, isolated, line, median_seconds
+from benchmarks.harness import Setup, command, isolated, line, median_seconds, seconds
 
-BULK_ROWS, SINGLE_ROWS, REPEATS = 2048, 300, 3
+BULK_ROWS, SINGLE_ROWS, REPEATS = 1024, 150, 3
 
 
 def predict(setup: Setup) -> Iterator[str]:
@@ -16,7 +18,9 @@ def predict(setup: Setup) -> Iterator[str]:
     # The file is sorted by class, which would give the pipeline batches of unusually even length.
     texts = random.Random(0).sample(peer.read(setup.file("clinc150/test"))[0], BULK_ROWS)
     pipeline = isolated(_pipeline_rates, default, texts)
-    for score, model in (("energy", energy), ("knn, the default", default)):
+    cost = isolated(_fused_cost, default, energy, texts)
+    yield f"PyTorch, bulk: fused costs {cost.value:.2f}× energy, peak {cost.peak_mb:,.0f} MB for both"
+    for score, model in (("energy", energy), ("fused, the default", default)):
         export = model.with_name(f"{model.name}-int8")
         isolated(command, "export", model, "-o", export, "--overwrite", "--int8")
         for runtime, folder in (("PyTorch", model), ("ONNX int8", export)):
@@ -41,11 +45,18 @@ def _save_with_energy_score(setup: Setup, source: Path, target: Path) -> None:
     model = classifier._predictor
     weight, bias = model.head.weight, model.head.bias
     model.score = grod.scores.create("energy")
-    model.score.fit(
-        weight, weight=weight, bias=bias, unknown_output=True
-    )  # It learns only the head.
-    model.info["score"] = "energy"
+    # It learns only the head, so any rows will do.
+    model.score.fit(weight, weight=weight, bias=bias, unknown_output=True)
+    model.views, model.info["score"] = None, "energy"
     classifier.calibrate(setup.file("clinc150/val")).save(target, overwrite=True)
+
+
+def _fused_cost(fused: Path, single_pass: Path, texts: list[str]) -> float:
+    """Turn by turn, so that drift cancels."""
+    import grod
+
+    ours, other = (partial(grod.load(f, device="cpu").decide, texts) for f in (fused, single_pass))
+    return median(seconds(ours) / seconds(other) for _ in range(REPEATS))
 
 
 def _rates(bulk, single, texts: list[str]) -> tuple[float, float]:

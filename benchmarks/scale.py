@@ -16,7 +16,7 @@ def scale(setup: Setup) -> Iterator[str]:
     runs = {
         "support desk, 560 rows": ["train", SUPPORT_DESK, "-o", setup.work / "desk", "--overwrite"]
     }
-    for rows in (5_000, 50_000):
+    for rows in (2_000, 20_000):
         data = isolated(_write_rows, setup, rows).value
         runs[f"train {rows:,} rows, 1 epoch"] = [
             "train", data, "-o", setup.work / "scale", "--overwrite", "--epochs", 1,

@@ -12,7 +12,7 @@ from typing import Any
 from benchmarks import peer
 from benchmarks.harness import BERT, MINILM, Setup, isolated, line, seconds
 
-BATCH, WARM_UP_STEPS = 64, 3
+BATCH, WARM_UP_STEPS, PAIRS = 64, 3, 60
 
 
 @contextmanager
@@ -58,11 +58,11 @@ def _clinc_loop(setup: Setup, backbone: str, method: str, precision: str | None 
 
 
 def overhead(setup: Setup) -> Iterator[str]:
-    both = isolated(_paired_steps, setup, 100)
+    both = isolated(_paired_steps, setup, PAIRS)
     grod, ce, ratio = both.value
     yield (
         f"MiniLM, all layers: a grod step takes {1000 * grod:.0f} ms against {1000 * ce:.0f} ms "
-        f"for ce, {ratio - 1:+.1%} (median of 100 pairs), peak {both.peak_mb:,.0f} MB for both"
+        f"for ce, {ratio - 1:+.1%} (median of {PAIRS} pairs), peak {both.peak_mb:,.0f} MB for both"
     )
 
 
@@ -155,5 +155,11 @@ def _trainer(setup: Setup, backbone: str, steps: int, precision: str) -> float:
 def _matrix_multiply_rate(precision: str) -> float:
     import torch
 
-    square = torch.randn(2048, 2048, dtype=getattr(torch, precision))
-    return 2 * 2048**3 / min(seconds(lambda: square @ square) for _ in range(10))
+    rates = []
+    for rows, inner, columns in ((2048, 2048, 2048), (1024, 384, 1536), (1024, 768, 3072)):
+        left, right = (
+            torch.randn(size, inner, dtype=getattr(torch, precision)) for size in (rows, columns)
+        )
+        multiply = partial(torch.mm, left, right.T, out=left.new_empty(rows, columns))
+        rates.append(2 * rows * inner * columns / min(seconds(multiply) for _ in range(10)))
+    return max(rates)

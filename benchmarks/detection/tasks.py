@@ -67,10 +67,10 @@ VARIANTS: dict[str, dict[str, Any]] = {
 
 
 def planned() -> list[tuple[str, str, int]]:
-    """(task, variant, seed) of every run. The ablation uses the cheapest task of each modality."""
+    """(task, variant, seed) of every run. The ablation uses the cheapest task."""
     runs = [(name, "grod", seed) for name, task in TASKS.items() for seed in range(task.seeds)]
     runs += [(name, "ce", 0) for name in TASKS]
-    runs += [("clinc150", "real-outliers", 0), ("cifar10", "noise", 0), ("banking77", "noise", 0)]
+    runs += [("clinc150", "real-outliers", 0), ("banking77", "noise", 0)]
     runs += [("small", v, seed) for v in VARIANTS if v != "real-outliers" for seed in range(3)]
     return sorted(set(runs), key=lambda run: (run[2], list(VARIANTS).index(run[1]), run[0]))
 

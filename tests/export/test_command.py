@@ -188,7 +188,7 @@ def test_a_graph_that_ignores_padding_fails_parity(text_model, tmp_path, grod_cl
     monkeypatch.setattr(
         tracing,
         "fused_features",
-        lambda encoder, ids, mask: right(encoder, ids, torch.ones_like(mask)),
+        lambda encoder, views, ids, mask: right(encoder, views, ids, torch.ones_like(mask)),
     )
     result = grod_cli("export", text_model, "-o", tmp_path / "out")
     assert result.status == 1 and "parity check failed" in result.err

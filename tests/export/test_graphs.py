@@ -64,9 +64,10 @@ def trace_once(monkeypatch, model):
 
 def test_every_single_pass_score_and_both_heads(text_model, monkeypatch):
     model = open_predictor(text_model, "cpu")
-    trace_once(monkeypatch, model)
     texts, labels = tiny.texts()
     known = model.run(texts).features
+    model = replace(model, views=None)
+    trace_once(monkeypatch, model)
 
     def fitted(name, **head):
         return scores.create(name).fit(known, labels, **head)

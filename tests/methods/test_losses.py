@@ -11,6 +11,7 @@ from tests.synthesis.batches import clustered
 from tests.synthesis.literal import literal_loss
 
 CLASSES = 4
+NO_ADDITIONS = {"between_weight": 0, "pull_weight": 0}
 LABELS = torch.tensor([0, 1, 1, 2, 0, 1, 2, 1] * 2)
 
 
@@ -66,7 +67,7 @@ def test_scaled_logits_of_two_classes_keep_a_gradient(features):
 
 def test_grod(features):
     options = {"gamma": 0.3, "alpha": 0.2, "num": 2, "filter_strength": 0.05, "logit_scale": 2.0}
-    method = make("grod", **options)
+    method = make("grod", **options, **NO_ADDITIONS)
     weight, bias = method.head.parameters()
     assert_matches(
         method, features, lambda: literal_loss(features, LABELS, weight, bias, **options)
@@ -77,7 +78,7 @@ def test_grod(features):
     ("classes", "meaning"), [(20, {"logit_scale": 1.0}), (21, {"synthetic_weight": 0.1})]
 )
 def test_grods_defaults_follow_the_class_count(features, classes, meaning):
-    method = create("grod", 12, classes).double()
+    method = create("grod", 12, classes, **NO_ADDITIONS).double()
     weight, bias = method.head.parameters()
     assert_matches(
         method, features, lambda: literal_loss(features, LABELS, weight, bias, **meaning)

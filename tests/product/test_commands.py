@@ -27,11 +27,11 @@ def files(tmp_path, monkeypatch, text_model):
 
 def test_train_predict_and_evaluate_text(files, grod_cli, backbone):
     flags = ["--backbone", backbone("bert"), "--val", "test.csv", "--max-length", 9, *QUICK]
-    trained = grod_cli("train", "train.csv", "-o", "new", *flags, "--score-option", "k=3")
+    trained = grod_cli("train", "train.csv", "-o", "new", *flags, "--score-option", "max_rows=50")
     assert (trained.status, trained.out) == (0, "Saved a model of 3 classes to new\n")
     assert "120 to train on, 30 to choose the checkpoint and 30 to set" in trained.err
     assert "were truncated" in trained.err
-    assert grod.load("new")._predictor.score.k == 3
+    assert grod.load("new")._predictor.score.max_rows == 50
 
     predicted = grod_cli("predict", "new", "--text", "refund fee " * 9, "--format", "jsonl")
     assert json.loads(predicted.out)["best_guess"] == "billing"

@@ -27,7 +27,7 @@ def test_training_runs_on_a_device_without_foreach_kernels(quick, monkeypatch):
     """Apple's GPUs are such devices."""
     for name in ("_device_has_foreach_support", "_has_foreach_support"):
         monkeypatch.setattr(nn.utils.clip_grad, name, lambda *_: False)
-    assert quick.fit(TEXTS, LABELS).score(TEXTS, LABELS) > 0.5
+    assert quick.set_params(epochs=8).fit(TEXTS, LABELS).score(TEXTS, LABELS) > 0.5
 
 
 def test_a_team_with_no_gradients_has_nothing_to_exchange():

@@ -31,13 +31,12 @@ def point_hub_at(monkeypatch, port, cache):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
 
 
-@pytest.mark.parametrize("name", ["text", "image", "text-export"])
+@pytest.mark.parametrize("name", ["text", "image", "text-export", "text-fused", "image-fused"])
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_model_of_each_format_version_still_decides_as_it_did(version, name):
     saved = RELEASED / f"format-{version}"
-    modality = name.removesuffix("-export")
-    recorded = json.loads((saved / f"{modality}.json").read_text())
-    inputs = [x if modality == "text" else saved / x for x in recorded["inputs"]]
+    recorded = json.loads((saved / f"{name.removesuffix('-export')}.json").read_text())
+    inputs = [x if name.startswith("text") else saved / x for x in recorded["inputs"]]
     found = grod.load(saved / name).decide(inputs, explain=True)
     for each, expected in zip(found, recorded["predictions"], strict=True):
         assert [entry["row"] for entry in each.nearest] == expected.pop("nearest_rows")

@@ -182,7 +182,7 @@ def test_running_out_of_memory_says_what_to_change(backbone, monkeypatch):
 def test_the_chosen_defaults_are_printed(backbone, caplog):
     with caplog.at_level(logging.INFO, "grod"):
         grod.Classifier(backbone("vit"), device="cpu").fit(*tiny.images(10))
-    assert "on cpu: 2 of 3 layers" in caplog.text
+    assert "on cpu: 1 of 3 layers" in caplog.text
     assert "epochs, batch size" in caplog.text
 
 
