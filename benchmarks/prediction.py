@@ -19,7 +19,7 @@ def predict(setup: Setup) -> Iterator[str]:
     texts = random.Random(0).sample(peer.read(setup.file("clinc150/test"))[0], BULK_ROWS)
     pipeline = isolated(_pipeline_rates, default, texts)
     cost = isolated(_fused_cost, default, energy, texts)
-    yield f"PyTorch, bulk: fused costs {cost.value:.2f}× energy, peak {cost.peak_mb:,.0f} MB for both"
+    yield f"PyTorch, bulk: fused costs {cost.value:.2f}× as much as energy"
     for score, model in (("energy", energy), ("fused, the default", default)):
         export = model.with_name(f"{model.name}-int8")
         isolated(command, "export", model, "-o", export, "--overwrite", "--int8")
