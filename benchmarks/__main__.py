@@ -17,7 +17,8 @@ BENCHMARKS = {
     "predict": "prediction:predict",
     "scores": "scores:compare",
     "help": "startup:help_time",
-    "scale": "scale:scale",
+    "scale": "scale:training",
+    "stream": "scale:streaming",
     "serve": "scale:serve",
     "gpu": "synthesis:gpu",
 }

@@ -4,6 +4,7 @@ import csv
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from benchmarks import peer
 from benchmarks.harness import Setup, command, isolated
@@ -11,8 +12,7 @@ from benchmarks.harness import Setup, command, isolated
 SUPPORT_DESK = Path(__file__).resolve().parents[1] / "examples/support_desk/train.csv"
 
 
-def scale(setup: Setup) -> Iterator[str]:
-    model = setup.clinc_model()
+def training(setup: Setup) -> Iterator[str]:
     runs = {
         "support desk, 560 rows": ["train", SUPPORT_DESK, "-o", setup.work / "desk", "--overwrite"]
     }
@@ -21,12 +21,22 @@ def scale(setup: Setup) -> Iterator[str]:
         runs[f"train {rows:,} rows, 1 epoch"] = [
             "train", data, "-o", setup.work / "scale", "--overwrite", "--epochs", 1,
         ]  # fmt: skip
+    for title, arguments in runs.items():
+        yield _timed(title, arguments)
+
+
+def streaming(setup: Setup) -> Iterator[str]:
+    export = setup.work / "clinc150-int8"
+    if not export.exists():
+        isolated(command, "export", setup.clinc_model(), "-o", export, "--int8")
     for rows in (10_000, 100_000):
         data = isolated(_write_rows, setup, rows).value
-        runs[f"predict {rows:,} rows"] = ["predict", model, data, "-o", setup.work / "out.jsonl"]
-    for title, arguments in runs.items():
-        run = isolated(command, *arguments)
-        yield f"{title}: {run.seconds:.0f} s, peak {run.peak_mb:,.0f} MB"
+        yield _timed(f"{rows:,} rows", ["predict", export, data, "-o", setup.work / "out.jsonl"])
+
+
+def _timed(title: str, arguments: list[Any]) -> str:
+    run = isolated(command, *arguments)
+    return f"{title}: {run.seconds:.0f} s, peak {run.peak_mb:,.0f} MB"
 
 
 def _write_rows(setup: Setup, rows: int) -> Path:

@@ -93,7 +93,7 @@ def _without_each_evidence(model: Model, seen: dict, logits: dict) -> dict[str, 
         for part in ("known", "unknown")
     )
     found = {}
-    for word in ("kernel", "logit", "tuned", "lower"):
+    for word in ("kernel", "logit", "tuned", "pretrained", "lower"):
         kept = [not name.startswith(word) for name in EVIDENCE]
         sums = (rows[:, kept].sum(dim=1).numpy() for rows in (known, unknown))
         found[word] = ood_metrics(*sums)["auroc"]

@@ -52,6 +52,7 @@ def _evidence(results: Results) -> Iterable[list[str]]:
         "No kernel": lambda run: run["without"]["kernel"],
         "No logit": lambda run: run["without"]["logit"],
         "No tuned distance": lambda run: run["without"]["tuned"],
+        "No pretrained distance": lambda run: run["without"]["pretrained"],
         "No lower layer": lambda run: run["without"]["lower"],
         "Tuned features only": lambda run: run["tuned_features_only"],
     }

@@ -89,7 +89,7 @@ def test_a_shift_that_only_the_lower_layer_sees_is_caught(classes_are_topics, va
 def test_the_weights_follow_how_separate_the_classes_are():
     topics, moods = (dict(zip(EVIDENCE, World(x).fit().weights, strict=True)) for x in (1, 0))
     assert topics["kernel"] > 0.9 and topics["lower distance"] == 0
-    assert moods["kernel"] < 0.3 and moods["lower distance"] > 1
+    assert moods["kernel"] == 0 and moods["lower distance"] == moods["pretrained distance"] == 1
 
 
 def test_a_sibling_class_is_caught():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +14,10 @@ from torch import Tensor, nn
 
 from grod.errors import InputError
 from grod.scores.base import Known, Score, as_double, unit_length
-from grod.scores.inputs import chunks, count_option, require_finite
+from grod.scores.inputs import chunks, class_indices, count_option, require_finite
 from grod.scores.kernel import fit_kernel, votes
 from grod.scores.mahalanobis import UnitMahalanobis
-from grod.scores.sampling import sample_rows
+from grod.scores.sampling import row_hashes, sample_rows
 from grod.scores.weighing import (
     EVIDENCE,
     EXCESS_FROM,
@@ -32,6 +33,7 @@ FEWEST_HELD_ROWS, MOST_HELD_ROWS = 20, 2000
 # With too few rows even for that.
 ASSUMED_SEPARATION = 0.8
 SMALLEST_SPREAD = 1e-6
+VIEWS = ("tuned", "pretrained", "lower")
 KERNEL_TENSORS = ("axes", "centres", "offsets", "coefficients")
 
 
@@ -104,7 +106,7 @@ class Fused(Score):
 
     def load_tensors(self, tensors: Mapping[str, Tensor]) -> Self:
         self.distances.clear()
-        for view in ("tuned", "lower"):
+        for view in VIEWS:
             prefix = f"{view}/"
             own = {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
             if own or view == "tuned":
@@ -114,7 +116,9 @@ class Fused(Score):
     def _fit(self, known: Known) -> dict[str, Any]:
         if known.classes is None:
             raise InputError("The score 'fused' needs the rows' classes: pass `labels` to fit().")
-        train, width = Seen(known.features, known.classes), known.features.shape[1]
+        # An order of their own, so that the caller's does not decide which rows are held out.
+        order, width = row_hashes(known.features).argsort(), known.features.shape[1]
+        train = Seen(known.features[order], class_indices(known.classes[order], len(order)))
         layout = {"width": width, "unknown_output": False, "tuned_width": width, "top_width": width}
         nothing = train[np.arange(0)]
         state = self._learn(layout, train, nothing, nothing)
@@ -138,7 +142,7 @@ class Fused(Score):
             separation = self._separation(rest, held)
         self._keep(parts | scales)
 
-        weights = prior_weights(separation, "lower" in self.distances)
+        weights = prior_weights(separation, self._columns())
         if held.logits is None:
             weights[EVIDENCE.index("logit")] = 0
         elif len(unknown.views):
@@ -151,7 +155,7 @@ class Fused(Score):
     def _fit_parts(self, layout: dict[str, Any], rows: Seen) -> dict[str, Any]:
         self._keep(layout)
         self.distances.clear()
-        for view, columns in self._distance_columns().items():
+        for view, columns in self._columns().items():
             self.distances[view] = UnitMahalanobis().fit(rows.views[:, columns], rows.classes)
         if len(rows.views) > self.max_rows:
             log.info(f"The score 'fused' stores {self.max_rows} of the {len(rows.views)} rows.")
@@ -168,7 +172,7 @@ class Fused(Score):
     def _separation(self, rest: Seen, held: Seen) -> float:
         """On the pretrained features where there are any: tuning pulls any classes apart."""
         columns, stored = (
-            slice(self.top_width - self.tuned_width, self.top_width),
+            self._columns().get("pretrained", slice(self.tuned_width)),
             self._stored(rest),
         )
         first, second = (
@@ -176,9 +180,10 @@ class Fused(Score):
         )
         return class_separation(first, stored.classes, second, held.classes)
 
-    def _distance_columns(self) -> dict[str, slice]:
-        lower = {"lower": slice(self.top_width, None)} if self.width > self.top_width else {}
-        return {"tuned": slice(self.tuned_width), **lower}
+    def _columns(self) -> dict[str, slice]:
+        """Of each view that there is."""
+        edges = pairwise((0, self.tuned_width, self.top_width, self.width))
+        return {view: slice(a, b) for view, (a, b) in zip(VIEWS, edges, strict=True) if a < b}
 
     def _top(self, features: Tensor) -> Tensor:
         """The tuned and the pretrained features at equal length, as one unit vector."""
@@ -189,7 +194,7 @@ class Fused(Score):
     def _raw_evidence(self, features: Tensor, logits: Tensor | None) -> Tensor:
         kernel = (getattr(self, name) for name in KERNEL_TENSORS)
         found = {"kernel": -votes(self._top(features), *kernel).amax(dim=1)}
-        for view, columns in self._distance_columns().items():
+        for view, columns in self._columns().items():
             squared = self.distances[view](features[:, columns])
             found[f"{view} distance"] = squared.clamp_min(0).sqrt()
         if logits is not None:
@@ -215,8 +220,7 @@ class Fused(Score):
 def _hold_out(rows: Seen) -> tuple[Seen, Seen]:
     """The rest, and up to a fifth of the rows, taken from classes that can spare them."""
     spare = np.flatnonzero(np.bincount(rows.classes)[rows.classes] > 2)
-    count = min(len(spare) // 5, MOST_HELD_ROWS)
-    held = np.zeros(len(rows.classes), dtype=bool)
-    if count:
-        held[spare[sample_rows(rows.views[spare], rows.classes[spare], count)]] = True
+    by_class = spare[rows.classes[spare].argsort(kind="stable")]
+    step = max(5, len(spare) // MOST_HELD_ROWS)
+    held = np.isin(np.arange(len(rows.classes)), by_class[step - 1 :: step])
     return rows[np.flatnonzero(~held)], rows[np.flatnonzero(held)]

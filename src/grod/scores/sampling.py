@@ -7,18 +7,23 @@ import numpy as np
 from grod.scores.inputs import chunks
 
 
-def sample_rows(features: np.ndarray, classes: np.ndarray | None, count: int) -> np.ndarray:
-    """Indices of `count` rows, in proportion by class, and at least one of each if they fit.
-
-    A hash of each row's values stands in for chance, so the order of the rows is irrelevant.
-    """
+def row_hashes(features: np.ndarray) -> np.ndarray:
+    """A number (N,) for each row, from its values in single precision."""
     factors = np.random.default_rng(0).integers(2**64, size=features.shape[1], dtype=np.uint64)
-    hashes = np.concatenate(
+    return np.concatenate(
         [
             features[rows].astype(np.float32).view(np.uint32) @ factors
             for rows in chunks(len(features))
         ]
     )
+
+
+def sample_rows(features: np.ndarray, classes: np.ndarray | None, count: int) -> np.ndarray:
+    """Indices of `count` rows, in proportion by class, and at least one of each if they fit.
+
+    A hash of each row's values stands in for chance, so the order of the rows is irrelevant.
+    """
+    hashes = row_hashes(features)
     groups = np.zeros(len(features), dtype=np.int64) if classes is None else classes
     order, sizes = np.lexsort((hashes, groups)), np.bincount(groups)
     place_in_class = np.arange(len(order)) - (sizes.cumsum() - sizes)[groups[order]]

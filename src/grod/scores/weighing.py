@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
@@ -9,7 +11,17 @@ from scipy.special import expit
 from grod.metrics import ood_metrics
 from grod.scores.inputs import chunks
 
-EVIDENCE = ("kernel", "logit", "tuned distance", "lower distance", "lower excess", "unknown output")
+EVIDENCE = (
+    "kernel",
+    "logit",
+    "tuned distance",
+    "lower distance",
+    "lower excess",
+    "pretrained distance",
+    "unknown output",
+)
+# Between these separations, the weight moves from the untuned distances to the classifiers.
+MIXED_BELOW, SEPARATE_FROM = 0.35, 0.55
 # The lower layer's distance counts again from this many standard deviations on.
 EXCESS_FROM = 3.5
 # With real unknowns: the log odds that one unit of the prior score is worth, and how far a weight
@@ -36,17 +48,17 @@ def class_separation(
     return max(2 * auroc - 1, 0.0)
 
 
-def prior_weights(separation: float, has_lower: bool) -> np.ndarray:
-    """Separate classes let the classifiers speak. Mixed ones leave it to the distances."""
-    mixed = 4 * max(0.5 - separation, 0.0)
-    weights = {
-        "kernel": separation,
-        "logit": 0.2 * separation,
-        "tuned distance": 0.5 * (1 - separation) + (0 if has_lower else mixed),
-        "lower distance": mixed * has_lower,
-        "lower excess": 0.5 * has_lower,
-        "unknown output": 0.0,
+def prior_weights(separation: float, views: Collection[str]) -> np.ndarray:
+    """Separate classes let the classifiers speak. Mixed ones leave it to the untuned distances."""
+    trust = float(np.interp(separation, (MIXED_BELOW, SEPARATE_FROM), (0, 1)))
+    weights = dict.fromkeys(EVIDENCE, 0.0) | {
+        "kernel": trust * separation,
+        "logit": trust * 0.2 * separation,
+        "tuned distance": trust * 0.5 * (1 - separation),
+        "lower excess": trust * 0.5 * ("lower" in views),
     }
+    for view in ("pretrained", "lower"):
+        weights[f"{view if view in views else 'tuned'} distance"] += 1 - trust
     return np.array([weights[name] for name in EVIDENCE])
 
 
