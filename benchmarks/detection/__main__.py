@@ -6,13 +6,14 @@ the finished runs, and prints the tables of docs/results.md.
 
 import argparse
 import json
+import os
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from benchmarks.detection.frozen_cache import share_frozen_blocks
 from benchmarks.detection.measuring import measure
-from benchmarks.detection.tables import tables
+from benchmarks.detection.tables import Results, tables
 from benchmarks.detection.tasks import GaussianNoise, planned
 from benchmarks.harness import Setup
 from grod.methods import METHODS
@@ -36,11 +37,23 @@ def main() -> None:
             parser.error(f"no run matches {wanted}")
         for key in keys:
             _complete(setup, paths[key], runs[key])
+            results = _record(paths)
+    print(tables(results))
+
+
+def _record(paths: dict[str, Path]) -> Results:
     results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
     results |= {key: json.loads(path.read_text()) for key, path in paths.items() if path.exists()}
     lines = (f"{json.dumps(key)}: {json.dumps(results[key])}" for key in sorted(results))
-    RESULTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    print(tables(results))
+    _write_whole(RESULTS, "{\n" + ",\n".join(lines) + "\n}\n")
+    return results
+
+
+def _write_whole(path: Path, text: str) -> None:
+    """Other processes read these files at any moment."""
+    partial = path.with_suffix(f".{os.getpid()}")
+    partial.write_text(text)
+    partial.replace(path)
 
 
 def _complete(setup: Setup, path: Path, run: tuple[str, str, int]) -> None:
@@ -51,7 +64,7 @@ def _complete(setup: Setup, path: Path, run: tuple[str, str, int]) -> None:
                 print("Running", *run, flush=True)
                 found = json.dumps(measure(setup, path.parent, *run))
                 rounded = json.loads(found, parse_float=lambda text: round(float(text), 4))
-                path.write_text(json.dumps(rounded))
+                _write_whole(path, json.dumps(rounded))
     except Timeout:
         pass  # Another process has it.
 
