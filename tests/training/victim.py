@@ -3,6 +3,7 @@
 import importlib
 import os
 import resource
+import signal as signals
 import sys
 
 from grod.cli import main
@@ -10,6 +11,8 @@ from grod.cli import main
 
 def train_until_fault(arguments, log, where=None, calls=0, signal=None, file_size_limit=None):
     """Send ourselves `signal` just after the function `where` has returned `calls` times."""
+    # A shell's background job inherits an ignored SIGINT.
+    signals.signal(signals.SIGINT, signals.default_int_handler)
     if where is not None:
         module, _, path = where.partition(":")
         *owners, name = path.split(".")
