@@ -21,6 +21,7 @@ class Task:
     seeds: int
     label_column: str = "label"
     has_validation: bool = True
+    train_rows: int | None = None
 
     def read(self, setup: Setup, name: str, labelled: bool = True) -> Examples:
         label_column = self.label_column if labelled else None
@@ -28,6 +29,8 @@ class Task:
         found = read_examples(
             setup.file(name), text_column=column, label_column=label_column, labelled=labelled
         )
+        if self.train_rows and name.endswith("/train"):
+            return found.subset(range(self.train_rows))  # The file is shuffled.
         if self.folder != "imdb":
             return found
         # Only IMDB has this tag, which would give its rows away.
@@ -42,6 +45,9 @@ TASKS = {
     "imdb": Task("IMDB → Yelp", "imdb", "yelp/test", 3),
     "cifar10": Task("CIFAR-10 → CIFAR-100", "cifar10", "cifar100/test", 1),
     "cifar100": Task("CIFAR-100 → CIFAR-10", "cifar100", "cifar10/test", 1, has_validation=False),
+    "photos": Task(
+        "CIFAR-10, 2,000 rows", "cifar10", "cifar100/test", 1, has_validation=False, train_rows=2000
+    ),
 }
 REAL_OUTLIERS = "clinc150/oos_train"
 
@@ -69,7 +75,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
 def planned() -> list[tuple[str, str, int]]:
     """(task, variant, seed) of every run. The ablation uses the cheapest task."""
     runs = [(name, "grod", seed) for name, task in TASKS.items() for seed in range(task.seeds)]
-    runs += [(name, "ce", 0) for name in TASKS]
+    runs += [(name, "ce", 0) for name, task in TASKS.items() if not task.train_rows]
     runs += [("clinc150", "real-outliers", 0), ("banking77", "noise", 0)]
     runs += [("small", v, seed) for v in VARIANTS if v != "real-outliers" for seed in range(3)]
     return sorted(set(runs), key=lambda run: (run[2], list(VARIANTS).index(run[1]), run[0]))
