@@ -93,6 +93,14 @@ def leave_team_at_exit() -> None:
         atexit.register(leave)
 
 
+def keep_memory_flat() -> None:
+    """oneDNN keeps a kernel for each of 1,024 shapes, and nearly every packed batch has a new one.
+
+    It reads this setting when it first runs.
+    """
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8")
+
+
 def refuse_shared_stdin(*sources: str | None) -> None:
     if "-" in sources and in_team():
         raise InputError("Several processes cannot share standard input. Pass a file instead.")

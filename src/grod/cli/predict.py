@@ -55,6 +55,7 @@ def predict(
             raise InputError("There is nothing to predict. Give DATA or --text.")
         data = "-"
     common.refuse_shared_stdin(data)
+    common.keep_memory_flat()
 
     from grod.cli.writers import open_output, write_predictions
     from grod.data import records_from_inputs, stream_records

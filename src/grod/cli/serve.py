@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from grod.cli.common import Device, Model
+from grod.cli.common import Device, Model, keep_memory_flat
 from grod.errors import require_extra
 from grod.serving.settings import MEGABYTE, Settings, api_key_from_environment
 
@@ -36,6 +36,7 @@ def serve(
         max_queue=max_queue,
         api_key=api_key_from_environment(),
     )
+    keep_memory_flat()
 
     from grod.saved import open_predictor
     from grod.serving.server import run_server
