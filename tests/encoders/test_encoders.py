@@ -218,3 +218,14 @@ def test_padding_and_grouping_keep_every_row(seed):
     groups = list(groups_by_length(lengths.tolist(), 12))
     assert sorted(i for group in groups for i in group) == list(range(len(lengths)))
     assert all(len(group) * lengths[group].max() <= 12 for group in groups)
+
+
+def test_dropout_spreads_the_packed_features_as_it_does_the_backbones_own(load):
+    encoder, rows = load("bert", "mean")
+    batch = Batch.of(rows[:2] * 1000)
+    torch.manual_seed(0)
+    encoder.blocks[-1].train()
+    with torch.no_grad():
+        fast, plain = (run(batch)[::2].std(dim=0).mean() for run in (encoder, encoder.plain))
+    assert plain > 1e-4
+    assert fast / plain == pytest.approx(1, abs=0.05)

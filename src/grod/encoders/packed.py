@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 
 from grod.encoders.batch import Layout
+from grod.encoders.dropout import attention_with_dropout, dropout
 
 
 def _attend(
@@ -25,12 +25,12 @@ def _attend(
         return padded.unflatten(-1, (owner.num_attention_heads, -1)).transpose(1, 2)
 
     every_token = len(query) == len(key)
-    context = scaled_dot_product_attention(
+    context = attention_with_dropout(
         by_head(layout.pad(query) if every_token else query[:, None]),
         by_head(layout.pad(key)),
         by_head(layout.pad(value)),
-        attn_mask=layout.mask[:, None, None] if layout.ragged else None,
-        dropout_p=p if owner.training else 0.0,
+        layout.mask[:, None, None] if layout.ragged else None,
+        p if owner.training else 0.0,
     )
     context = context.transpose(1, 2).flatten(2)
     return layout.unpad(context) if every_token else context[:, 0]
@@ -42,8 +42,15 @@ def _bert_block(block: Any, hidden: Tensor, layout: Layout, first_only: bool) ->
     context = _attend(
         own.query(kept), own.key(hidden), own.value(hidden), layout, own, own.dropout.p
     )
-    attended = block.attention.output(context, kept)
-    return block.output(block.intermediate(attended), attended)
+    attended = _bert_output(block.attention.output, context, kept)
+    return _bert_output(block.output, block.intermediate(attended), attended)
+
+
+def _bert_output(layer: Any, hidden: Tensor, residual: Tensor) -> Tensor:
+    update = layer.dense(hidden)
+    if layer.training:
+        update = dropout(update, layer.dropout.p)
+    return layer.LayerNorm(update + residual)
 
 
 def _vision_attention(own: Any, normed: Tensor, layout: Layout, first_only: bool) -> Tensor:
