@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from grod import methods
 from grod.data import Examples, Input, match_labels
+from grod.data.cells import counted
 from grod.encoders import ENCODERS, Batch, Encoder, Views
 from grod.encoders.source import Source
 from grod.encoders.tuning import tuning
@@ -271,7 +272,7 @@ def _announce(options: Options, encoder: Encoder, split: Split, team: Team) -> N
     processes = f" in {team.size} processes" if team.size > 1 else ""
     log.info(
         f"Training {options.backbone} with {options.method} on {team.device.type}{processes}: "
-        f"{options.train_layers} of {len(encoder.blocks)} layers, {options.epochs} epochs, "
-        f"batch size {options.batch_size}, learning rate {options.lr:g}, "
-        f"{encoder.pooling} pooling, {options.precision}."
+        f"{options.train_layers} of {len(encoder.blocks)} layers, "
+        f"{counted(options.epochs or 0, 'epoch')}, batch size {options.batch_size}, "
+        f"learning rate {options.lr:g}, {encoder.pooling} pooling, {options.precision}."
     )
