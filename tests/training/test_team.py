@@ -11,6 +11,7 @@ import torch
 import grod
 from grod.training.team import Team
 from tests import tiny
+from tests.training.steady_head import steady_head
 
 RUNS = {
     "grod": ["--train-layers", "all", "--batch-size", 15],
@@ -38,14 +39,14 @@ def team_folder(tmp_path_factory, backbone):
     launch = (
         f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
     )
-    script = Path(__file__).with_name("two_processes.py")
     done = subprocess.run(
         [
             sys.executable,
             *launch.split(),
-            script,
+            *("--module", "tests.training.two_processes"),
             json.dumps([list(map(str, c)) for c in commands]),
         ],
+        cwd=Path(__file__).parents[2],
         capture_output=True,
         text=True,
         timeout=300,
@@ -57,6 +58,7 @@ def team_folder(tmp_path_factory, backbone):
 
 
 @pytest.mark.parametrize("name", RUNS)
+@steady_head()
 def test_two_processes_make_the_same_model_as_one(team_folder, backbone, grod_cli, tmp_path, name):
     assert grod_cli(*train_command(team_folder, backbone, name, tmp_path / "one")).status == 0
     one, two = (grod.load(f)._predictor for f in (tmp_path / "one", team_folder / name))

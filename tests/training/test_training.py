@@ -12,6 +12,7 @@ from grod.methods import METHODS
 from grod.training import defaults, run, store
 from grod.training.loop import Loop, learning_rate_factor
 from tests import tiny
+from tests.training.steady_head import steady_head
 
 
 def fit(backbone, data=None, fit_options=None, **options):
@@ -59,6 +60,7 @@ def test_the_seed_decides_the_model_and_leaves_the_callers_random_state(backbone
 
 
 @pytest.mark.parametrize(("kind", "layers"), [("bert", 2), ("vit", 1), ("gpt2", 0)])
+@steady_head()
 def test_caching_the_frozen_blocks_gives_the_same_model(backbone, monkeypatch, kind, layers):
     data = tiny.images() if kind == "vit" else tiny.texts()
     options = {"train_layers": layers, "method": "ce"}
@@ -69,10 +71,11 @@ def test_caching_the_frozen_blocks_gives_the_same_model(backbone, monkeypatch, k
     monkeypatch.setattr(run, "_blocks_to_run_once", lambda *_: None)
     plain = fit(backbone(kind), data, **options)
     np.testing.assert_allclose(
-        plain.predict_proba(data[0]), cached.predict_proba(data[0]), atol=2e-3
+        plain.predict_proba(data[0]), cached.predict_proba(data[0]), atol=1e-4
     )
 
 
+@steady_head()
 def test_training_only_the_tokens_in_use_equals_training_the_whole_table(backbone, monkeypatch):
     fast = weights(fit(backbone("bert"), train_layers="all", method="ce"))
     monkeypatch.setattr(TextEncoder, "training_only", lambda *_: contextlib.nullcontext())

@@ -4,10 +4,12 @@ import json
 import sys
 
 from grod.cli import main
+from tests.training.steady_head import steady_head
 
 for command in json.loads(sys.argv[1]):
     try:
-        main(command)
+        with steady_head():
+            main(command)
     except SystemExit as stop:
         if stop.code:
             raise
