@@ -101,7 +101,7 @@ _REDUCTIONS: dict[str, dict[str, tuple[Sizes, dict[str, Any]]]] = {
         "imdb": (Sizes(1400, 200, 500, 500), {**_SMALL_TEXT, "train_layers": 2, "max_length": 128}),
     },
     "backbone": {
-        "cifar10": (Sizes(640, 100, 300, 150), {"train_layers": 2, "epochs": 3}),
+        "cifar10": (Sizes(2000, 100, 500, 300), {"train_layers": 2, "epochs": 3}),
         "clinc150": (Sizes(3000, 300, 1500, 1000), {"epochs": 2}),
     },
 }
