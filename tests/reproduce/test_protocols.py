@@ -96,6 +96,8 @@ def test_the_forecast_counts_frozen_layers_once_unless_images_are_augmented():
     # 12 rows, 3 epochs, 2 of 8 layers; each row is also encoded before and after training.
     assert training_passes(bench, Variant("ce"), 8) == 12 * (6 + 3 * 3 * 2 + 2 * 2) / 8
     assert training_passes(bench, Variant("cider"), 8) == 12 * (3 * 2 * (6 + 3 * 2) + 2 * 8) / 8
+    # Where passes with gradients are four times slower, only the updates cost more.
+    assert training_passes(bench, Variant("ce"), 8, 4) == 12 * (6 + 4 * 3 * 3 * 2 + 2 * 2) / 8
     assert [duration(s) for s in (0.2, 100, 1000, 9000 + 600, 300_000)] == [
         *("1 second", "100 seconds", "17 minutes", "3 hours", "3 days")
     ]
