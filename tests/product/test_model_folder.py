@@ -38,6 +38,10 @@ def test_a_model_of_each_format_version_still_decides_as_it_did(version, name):
     recorded = json.loads((saved / f"{name.removesuffix('-export')}.json").read_text())
     inputs = [x if name.startswith("text") else saved / x for x in recorded["inputs"]]
     found = grod.load(saved / name).decide(inputs, explain=True)
+    # Processors round differently, and these models' scores span from 0.002 to 10,000.
+    scores = [expected.pop("ood_score") for expected in recorded["predictions"]]
+    span = max(scores) - min(scores)
+    assert [each.ood_score for each in found] == pytest.approx(scores, abs=1e-4 * span)
     for each, expected in zip(found, recorded["predictions"], strict=True):
         assert [entry["row"] for entry in each.nearest] == expected.pop("nearest_rows")
         assert {key: getattr(each, key) for key in expected} == pytest.approx(expected, abs=1e-3)
