@@ -5,6 +5,7 @@ from statistics import mean, stdev
 from typing import Any
 
 from benchmarks.detection.tasks import TASKS, VARIANTS
+from benchmarks.markdown import markdown_table
 
 Results = dict[str, dict[str, Any]]
 COMPARED_SCORES = ("fused", "msp", "energy", "vim", "knn", "mds++")
@@ -19,7 +20,7 @@ HEADLINE = {
 
 def tables(results: Results) -> str:
     makers = (_headline, _evidence, _against_ce, _variants)
-    return "\n\n".join(_markdown(maker(results)) for maker in makers)
+    return "\n\n".join(markdown_table(maker(results)) for maker in makers)
 
 
 def _runs(results: Results, task: str, variant: str) -> list[dict[str, Any]]:
@@ -93,8 +94,3 @@ def _variants(results: Results) -> Iterable[list[str]]:
                 cells = (_cell(runs, lambda run, s=s: _auroc(run, s)) for s in COMPARED_SCORES)
                 accuracy = _cell(runs, lambda run: run["accuracy"])
                 yield [task.title, f"`{variant}`", str(len(runs)), accuracy, *cells]
-
-
-def _markdown(rows: Iterable[list[str]]) -> str:
-    header, *body = (f"| {' | '.join(row)} |" for row in rows)
-    return "\n".join([header, "|---" * (header.count(" | ") + 1) + "|", *body])

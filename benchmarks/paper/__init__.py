@@ -1,0 +1,1 @@
+"""The reproduced experiments as docs/paper.md shows them."""

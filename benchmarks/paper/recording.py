@@ -1,0 +1,39 @@
+"""One finished experiment as a record for each row of its tables."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from benchmarks.paper.intervals import interval, resampled_aurocs
+from grod.compare.plan import ScoreChoice
+from grod.reproduce.bench import Bench
+from grod.reproduce.data import load
+from grod.reproduce.experiments import EXPERIMENTS
+from grod.reproduce.lineups import GROD, Row
+from grod.reproduce.protocols import protocol_for
+from grod.training.team import Team
+
+
+def record(study: str, folder: Path, data: Path) -> list[dict[str, Any]]:
+    name, scale = study.split("-")
+    experiment = EXPERIMENTS[name]
+    protocol = protocol_for(experiment.task, scale)
+    runs = folder / f"{experiment.task}-{scale}"
+    bench = Bench(protocol, load(protocol, data), runs, range(1), Team.join("cpu"))
+    rows, test = experiment.rows(protocol), bench.data.test
+    measured = bench.complete(rows).measured
+
+    def aurocs(row: Row) -> Any:
+        run, choice = bench.run(row.variant, 0), ScoreChoice(row.score)
+        sets = (test.known, *test.ood.values())
+        return resampled_aurocs([run.scores(choice, each).values for each in sets])
+
+    grod, records = aurocs(GROD), []
+    for row in dict.fromkeys(rows):
+        found: dict[str, Any] = {"study": study, "row": row.title, "sets": {}}
+        for (ood, metric), estimate in measured[row].items():
+            (found["sets"].setdefault(ood, {}) if ood else found)[metric] = estimate.mean
+        if (row.variant, row.score) != (GROD.variant, GROD.score):
+            found["grod_leads_by"] = interval(grod - aurocs(row))
+        records.append(found)
+    return json.loads(json.dumps(records), parse_float=lambda text: round(float(text), 5))
