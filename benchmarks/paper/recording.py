@@ -9,7 +9,7 @@ from grod.compare.plan import ScoreChoice
 from grod.reproduce.bench import Bench
 from grod.reproduce.data import load
 from grod.reproduce.experiments import EXPERIMENTS
-from grod.reproduce.lineups import GROD, Row
+from grod.reproduce.lineups import GROD, Row, Variant
 from grod.reproduce.protocols import protocol_for
 from grod.training.team import Team
 
@@ -29,7 +29,11 @@ def record(study: str, folder: Path, data: Path) -> list[dict[str, Any]]:
         return resampled_aurocs([run.scores(choice, each).values for each in sets])
 
     grod, records = aurocs(GROD), []
-    for row in dict.fromkeys(rows):
+    # The sweeps repeat runs under other titles.
+    distinct: dict[tuple[Variant, str], Row] = {}
+    for row in rows:
+        distinct.setdefault((row.variant, row.score), row)
+    for row in distinct.values():
         found: dict[str, Any] = {"study": study, "row": row.title, "sets": {}}
         for (ood, metric), estimate in measured[row].items():
             (found["sets"].setdefault(ood, {}) if ood else found)[metric] = estimate.mean

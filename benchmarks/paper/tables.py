@@ -16,17 +16,13 @@ STUDIES = [
     "clinc150-backbone",
     "ablation-cpu",
 ]
-TIMED_STUDY = "cifar10-cpu"
 
 Record = dict[str, Any]
 
 
 def tables(results: list[Record]) -> dict[str, str]:
     by_study = {s: rows for s in STUDIES if (rows := [r for r in results if r["study"] == s])}
-    found = {study: markdown_table(_detection(rows)) for study, rows in by_study.items()}
-    if TIMED_STUDY in by_study:
-        found["cost"] = markdown_table(_cost(by_study[TIMED_STUDY]))
-    return found
+    return {study: markdown_table(_detection(rows)) for study, rows in by_study.items()}
 
 
 def _detection(records: list[Record]) -> Iterable[list[str]]:
@@ -42,11 +38,3 @@ def _detection(records: list[Record]) -> Iterable[list[str]]:
             cells.append(" / ".join(f"{100 * record['sets'][s]['auroc']:.1f}" for s in sets))
         lead = " to ".join(f"{100 * end:+.2f}" for end in record.get("grod_leads_by", []))
         yield [record["row"], *cells, lead]
-
-
-def _cost(records: list[Record]) -> Iterable[list[str]]:
-    """The other scores of plain fine-tuning share MSP's run, and its one pass."""
-    shown = [r for r in records if r["row"] in ("MSP", "ODIN", "G-ODIN", "NPOS", "CIDER", "GROD")]
-    yield ["", *(record["row"] for record in shown)]
-    for title, key in (("Fine-tuning, s", "train_seconds"), ("Scoring, ms a row", "ms_per_input")):
-        yield [title, *(f"{record[key]:.0f}" for record in shown)]

@@ -40,7 +40,8 @@ def draw_cost(path: Path, rows: Sequence[Row], results: Results) -> None:
 
 def draw_sweeps(path: Path, bench: Bench, results: Results) -> None:
     colours = dict(zip(bench.data.test.ood, UNKNOWN_COLOURS, strict=False))
-    with _panels(path, len(SWEPT_METRICS), len(SWEEPS), (11, 8), sharex="col") as axes:
+    grid = len(SWEPT_METRICS), len(SWEEPS)
+    with _panels(path, *grid, (11, 8), sharex="col", sharey="row") as axes:
         for column, (option, values) in zip(axes.T, SWEEPS.items(), strict=True):
             rows = sweep(bench.protocol, option)
             for panel, metric in zip(column, SWEPT_METRICS, strict=True):
