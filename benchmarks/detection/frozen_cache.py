@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,13 @@ from typing import Any
 import numpy as np
 import torch
 
-from grod.encoders import Batch, Encoder
+from grod.encoders import Batch, Encoder, Views
 
 
 def share_frozen_blocks(folder: Path) -> None:
     """Make encoders remember each row. Only the running time changes."""
     compute_lower, compute_upper = Encoder.lower, Encoder.upper
+    compute_views = Views.forward
 
     def shelf(encoder: Encoder, stage: int | str) -> Path:
         precision = "bfloat16" if torch.is_autocast_enabled(encoder.device.type) else "float32"
@@ -36,7 +38,19 @@ def share_frozen_blocks(folder: Path) -> None:
         )
         return torch.stack(rows).to(encoder.device)
 
-    Encoder.lower, Encoder.upper = lower, upper
+    def views(owner: Views, batch: Batch) -> dict[str, torch.Tensor]:
+        """Other architectures run whole, so their views are kept, by the last block's weights."""
+        if owner.encoder.architecture is not None or owner.lower_block is None:
+            return compute_views(owner, batch)
+        weights = next(owner.encoder.blocks[-1].parameters()).detach().cpu().numpy()
+        rows = _remembered(
+            shelf(owner.encoder, f"views-{zlib.crc32(weights):08x}"),
+            batch,
+            lambda new: torch.stack([*compute_views(owner, new).values()], dim=1),
+        )
+        return dict(zip(("top", "lower"), torch.stack(rows).unbind(dim=1), strict=True))
+
+    Encoder.lower, Encoder.upper, Views.forward = lower, upper, views
 
 
 def _remembered(
