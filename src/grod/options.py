@@ -10,6 +10,7 @@ from grod._util.checks import check_count, check_non_negative, check_positive, c
 from grod.errors import InputError, option
 
 AUTO, FROZEN = "auto", "frozen"
+FAST, BEST = "fast", "best"
 SMALLEST_WHOLE_NUMBER = {
     "epochs": 1,
     "batch_size": 2,
@@ -19,7 +20,11 @@ SMALLEST_WHOLE_NUMBER = {
     "lora": 1,
     "train_layers": 0,
 }
-CHOICES = {"precision": ("bfloat16", "float32"), "pooling": ("mean", "cls", "last")}
+CHOICES = {
+    "quality": (FAST, BEST),
+    "precision": ("bfloat16", "float32"),
+    "pooling": ("mean", "cls", "last"),
+}
 
 
 def _option(default: Any, help: str, *, tunes: bool = False) -> Any:
@@ -34,6 +39,7 @@ class Options:
     backbone: str | None = _option(
         None, "A Hugging Face model, by name or folder. [default: by data]"
     )
+    quality: str = _option(FAST, "fast, or best: a larger backbone, for fewer errors in more time.")
     method: str = _option(
         AUTO, "auto, frozen, grod, grod-paper, ce, godin, npos, cider, logitnorm or oe."
     )

@@ -27,18 +27,54 @@ def test_votes_follow_the_documented_formula():
 
     mean = unit(bank.embeddings["lower"]).mean(axis=0)
 
-    def distances(a, b):
-        top = cdist(unit(a["top"]), unit(b["top"]), "sqeuclidean")
-        lower = cdist(*(unit(unit(x["lower"]) - mean) for x in (a, b)), "sqeuclidean")
-        return 0.7 * top + 0.15 * lower
+    def joined(views):
+        return np.hstack(
+            [0.7**0.5 * unit(views["top"]), 0.2**0.5 * unit(unit(views["lower"]) - mean)]
+        )
 
-    own = distances(bank.embeddings, bank.embeddings)
+    rows = joined(bank.embeddings)
+    own = cdist(rows, rows, "sqeuclidean")
     width = max(1.25 * np.median(np.sort(own)[:, 1]), 0.1 * own.mean())
-    weights = np.linalg.solve(np.exp(-own / width) + 0.05 * np.eye(120), np.eye(4)[CLASSES])
-    expected = np.exp(-distances(queries, bank.embeddings) / width) @ weights
-    found, scores = votes.fit_votes(bank)[0].forward(queries, np)
-    assert found[:, :4] == pytest.approx(expected, abs=1e-4)
-    assert scores == pytest.approx(-expected.max(axis=1), abs=1e-4)
+    rows, targets = np.vstack([rows, 0 * rows[0]]), np.vstack([np.eye(4)[CLASSES], np.zeros(4)])
+    kernel, ours = (np.exp(-cdist(x, rows, "sqeuclidean") / width) for x in (rows, joined(queries)))
+
+    def answers(kept, ours):
+        ridges = np.diag(np.where(kept < 120, 0.05, 0.001))
+        found = ours[:, kept] @ np.linalg.solve(kernel[kept][:, kept] + ridges, targets[kept])
+        return found, -(found.max(axis=1) + 0.3 * found.sum(axis=1) + 0.5 * ours[:, kept].max(1))
+
+    scorer, *left_out = votes.fit_votes(bank)
+    found, scores = scorer.forward(queries, np)
+    expected = answers(np.arange(121), ours)
+    assert found[:, :4] == pytest.approx(expected[0], abs=1e-4)
+    assert scores == pytest.approx(expected[1], abs=1e-4)
+    refit = answers(np.delete(np.arange(121), 7), kernel[7:8])
+    assert left_out[0][7, :4] == pytest.approx(refit[0][0], abs=1e-4)
+    assert left_out[1][7] == pytest.approx(refit[1][0], abs=1e-4)
+
+
+def test_a_class_of_scattered_rows_does_not_claim_unrelated_inputs():
+    rng = np.random.default_rng(0)
+
+    def rows(count, topic=0.0, own=0.0):
+        top = rng.normal(size=(count, 400))
+        top[:, 0] += topic
+        top[np.arange(count), 1 + np.arange(count) % 2] += own
+        return Embeddings({"top": top.astype(np.float32)})
+
+    views = Embeddings.join([rows(100, 8, 16), rows(50, 8)])
+    scorer = votes.fit_votes(bank_of(np.append(np.arange(100) % 2, [2] * 50), views))[0]
+    assert abs(scorer.forward(rows(200), np)[0][:, 2].mean()) < 0.05
+    assert scorer.forward(rows(200, 8), np)[0][:, 2].mean() > 0.5
+
+
+def test_a_name_is_one_more_example_and_never_calibrates():
+    bank, name = bank_of(CLASSES), clouds(np.array([9]), spread=0)
+    named = Detector.fit(replace(bank, names=["class 2"], name_embeddings=name), FIVE_PERCENT)
+    like_it = clouds(np.full(20, 9), seed=1, spread=0.3)
+    assert (named.scorer.score(like_it)[0].argmax(axis=1) == 2).all()
+    assert not named.calibration.rejects(named.scorer.score(name)[1])[0]
+    assert len(named.calibration.scores) == len(named.left_out.guesses) == 120
 
 
 def test_repeating_rows_changes_nothing():
@@ -70,7 +106,7 @@ def test_a_projection_keeps_the_promise_and_the_classes(monkeypatch):
     monkeypatch.setattr(votes, "AXES", 30)
     classes = np.arange(1200) % 4
     detector = Detector.fit(bank_of(classes), FIVE_PERCENT)
-    assert detector.scorer.tensors["centres"].shape == (1200, 30)
+    assert detector.scorer.tensors["centres"].shape == (1201, 30)
     assert 0.03 < rejected(detector, classes).mean() < 0.07
     assert np.mean(detector.left_out.guesses == classes) > 0.98
 
@@ -78,7 +114,7 @@ def test_a_projection_keeps_the_promise_and_the_classes(monkeypatch):
 def test_landmarks_cover_even_the_smallest_class():
     classes = np.append(np.arange(600) % 3, [3, 3])
     scorer = votes.fit_votes(bank_of(classes), max_rows=40)[0]
-    assert len(scorer.tensors["centres"]) == 40
+    assert len(scorer.tensors["centres"]) == 40 + 1
     assert np.mean(scorer.score(clouds(np.full(50, 3), seed=1))[0].argmax(axis=1) == 3) > 0.8
 
 

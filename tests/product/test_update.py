@@ -43,7 +43,7 @@ def test_a_new_class_is_learnt_from_its_rows_alone(frozen, text_model, monkeypat
     with monkeypatch.context() as patch:
         patch.setattr(TextEncoder, "prepare", lambda s, x: encoded.extend(x) or prepare(s, x))
         model.update(POEMS[:30] + TEXTS[:9], ["poem"] * 30 + LABELS[:9])
-    assert encoded == POEMS[:30]
+    assert encoded == [*POEMS[:30], "poem"]  # and the name of the small class
     assert model.predict(POEMS[30:]).count("poem") >= 7
     assert model.score(FRESH, FRESH_LABELS) > 0.9
 

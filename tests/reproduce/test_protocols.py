@@ -10,10 +10,11 @@ from grod.data import examples_from_lists
 from grod.studies.reproduce import lineups
 from grod.studies.reproduce.data import load, sample
 from grod.studies.reproduce.features import Features
-from grod.studies.reproduce.forecast import duration, training_passes
+from grod.studies.reproduce.forecast import training_passes
 from grod.studies.reproduce.lineups import Variant
 from grod.studies.reproduce.protocols import protocol_for
 from grod.studies.reproduce.published import METRICS, published
+from grod.training.pace import duration
 from tests import tiny
 
 

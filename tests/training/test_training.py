@@ -16,7 +16,7 @@ from grod.data import examples_from_lists
 from grod.encoders import TextEncoder
 from grod.methods import METHODS
 from grod.storage.saved import open_model
-from grod.training import choosing, run, store
+from grod.training import backbones, run, store
 from grod.training.defaults import RECIPES
 from grod.training.loop import Loop, learning_rate_factor
 from grod.training.rows import Rows
@@ -224,7 +224,7 @@ def test_text_that_is_not_english_gets_a_multilingual_backbone(
     """The two stand-ins are the same network, and a tie goes to the multilingual one."""
     other = str(shutil.copytree(backbone("bert"), tmp_path / "multilingual"))
     monkeypatch.setitem(RECIPES, "text", replace(RECIPES["text"], backbone=backbone("bert")))
-    monkeypatch.setattr(choosing, "MULTILINGUAL_BACKBONE", other)
+    monkeypatch.setattr(backbones, "MULTILINGUAL_BACKBONE", other)
     texts, labels = tiny.texts(10)
     texts = [f"{text} {foreign_words}" for text in texts]
     model = reopened(grod.Classifier(verbose=False).fit(texts, labels), tmp_path / "model")

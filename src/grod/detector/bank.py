@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,9 @@ class Bank:
     origins: list[dict[str, Any]]  # each row's number and file, and its content if that is kept
     # Every input that the encoder or the head learnt from, even if its row has since been removed.
     training_digests: np.ndarray
+    # The classes whose name counts as one more example, and those names' embeddings.
+    names: list[str] = field(default_factory=list)
+    name_embeddings: Embeddings = field(default_factory=Embeddings)
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -36,6 +39,11 @@ class Bank:
     @property
     def class_sizes(self) -> np.ndarray:
         return np.bincount(self.classes[self.classes != UNKNOWN], minlength=len(self.labels))
+
+    @property
+    def named_classes(self) -> np.ndarray:
+        index = {name: i for i, name in enumerate(self.labels)}
+        return np.array([index[name] for name in self.names], dtype=int)
 
     @cached_property
     def groups(self) -> tuple[np.ndarray, np.ndarray]:
@@ -75,4 +83,5 @@ class Bank:
         labels = [name for name in dict.fromkeys(names) if name is not None]
         index = {name: i for i, name in enumerate(labels)}
         new = np.array([UNKNOWN if name is None else index[name] for name in names] + [UNKNOWN])
-        return replace(self, labels=labels, classes=new[self.classes])
+        unnamed = replace(self, names=[], name_embeddings=Embeddings())
+        return replace(unnamed, labels=labels, classes=new[self.classes])

@@ -20,7 +20,9 @@ Kernel = Callable[[Any], np.ndarray]
 JITTER = 0.01
 
 
-def solve_exactly(kernel: Kernel, targets: Any, ridge: float) -> tuple[np.ndarray, np.ndarray]:
+def solve_exactly(
+    kernel: Kernel, targets: Any, ridge: float | np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Every row is a centre. With H = (K + λI)⁻¹ and A = H Y, leaving i out gives Yᵢ − Aᵢ / Hᵢᵢ."""
     root = _inverse_root(_square(kernel, np.arange(targets.shape[0]), 1 + ridge))
     dense = targets.toarray()
@@ -55,7 +57,7 @@ def solve_on_landmarks(
     return coefficients, left_out
 
 
-def _square(kernel: Kernel, centres: np.ndarray, diagonal: float) -> np.ndarray:
+def _square(kernel: Kernel, centres: np.ndarray, diagonal: float | np.ndarray) -> np.ndarray:
     matrix = np.empty((len(centres), len(centres)), np.float32)
     for rows in chunks(len(centres)):
         matrix[rows] = kernel(centres[rows])

@@ -1,12 +1,12 @@
 """The default score: each class's vote, by kernel ridge regression on the bank.
 
-A vote is near 1 inside its class, lower between classes, and 0 far from every row.
+A vote is near 1 inside its class, lower between classes, and 0 for an unrelated input.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,10 +20,13 @@ from grod.errors import InputError
 
 VOTES = "votes"
 # Each view's share of the squared distance. `pretrained`, if there is one, takes half of `top`'s.
-VIEW_WEIGHTS = {"top": 0.7, "lower": 0.15, "lexical": 0.15}
+VIEW_WEIGHTS = {"top": 0.7, "lower": 0.2, "lexical": 0.1}
 # A row of the lower view that is this close to the mean is rounding, and is not stretched.
 SHORTEST_LOWER = 0.01
 RIDGE = 0.05
+# The origin, which is unrelated to every input, is a row that gives no class any vote. Without
+# it, the class whose rows vary most would claim all that is far from the data.
+ORIGIN_RIDGE = 1e-3
 # The kernel's width, in median squared distances from a centre to the nearest other one.
 BANDWIDTH = 1.25
 # Rows nearer than this share of the mean distance are copies, which say nothing about new rows.
@@ -34,6 +37,8 @@ GAIN_POWER, LARGEST_GAIN = 0.2, 3.0
 MOST_EXACT_ROWS, FEWEST_LANDMARKS = 16_000, 6_000
 # Past this many rows, the points are projected on their principal axes.
 PROJECTED_FROM, AXES, ROWS_FOR_AXES = 4_000, 512, 16_000
+# Beside the largest vote, an input is familiar by all its votes, and by its nearest centre.
+TOTAL_WEIGHT, NEAREST_WEIGHT = 0.3, 0.5
 # The left-out votes are held whole, at 4 bytes each.
 MOST_VOTES = 500_000_000
 # One standard deviation of a style distance, in votes.
@@ -55,6 +60,8 @@ class VoteScorer:
     trust: float  # in the votes, against the style distances
     temperature: float = USUAL_TEMPERATURE
     max_rows: int = MOST_EXACT_ROWS
+    total_weight: float = 0.0
+    nearest_weight: float = 0.0
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -70,14 +77,15 @@ class VoteScorer:
 
     def forward(self, views: Mapping[str, Any], xp: Any) -> tuple[Any, Any]:
         """The votes (N, K + 1), the last for real unknowns, and the unknown scores (N,)."""
-        votes = self._kernel(*self._points(views, xp), xp) @ self.tensors["coefficients"]
+        kernel = self._kernel(*self._points(views, xp), xp)
+        votes = kernel @ self.tensors["coefficients"]
         distances = {
             view: style.distance(
                 views[view], *(self.tensors[f"{view}/{k}"] for k in ("mean", "whitening", "offset"))
             )
             for view in self.style_views
         }
-        return votes, self._unknown_scores(votes, distances, xp)
+        return votes, self._unknown_scores(votes, xp.amax(kernel, axis=1), distances, xp)
 
     def _points(self, views: Mapping[str, Any], xp: Any) -> tuple[Any, Any]:
         """Points whose squared distance is the views' weighted sum, and their squared lengths.
@@ -90,8 +98,11 @@ class VoteScorer:
             if name == "lower":
                 unit = unit_length(unit - self.tensors["lower/mean"], SHORTEST_LOWER)
             parts.append(weight**0.5 * unit)
+        return self._placed(xp.concatenate(parts, axis=1))
+
+    def _placed(self, joined: Any) -> tuple[Any, Any]:
         # Centred, so that single precision is spent on the differences.
-        points = xp.concatenate(parts, axis=1) - self.tensors["centre"]
+        points = joined - self.tensors["centre"]
         squares = squared_lengths(points)
         return (points @ self.tensors["axes"] if "axes" in self.tensors else points), squares
 
@@ -103,8 +114,12 @@ class VoteScorer:
         exponents -= self.tensors["centre_terms"]
         return xp.exp(exponents)
 
-    def _unknown_scores(self, votes: Any, distances: Mapping[str, Any], xp: Any) -> Any:
-        scores = votes[:, UNKNOWN] - self.trust * xp.amax(votes[:, :UNKNOWN], axis=1)
+    def _unknown_scores(
+        self, votes: Any, nearest: Any, distances: Mapping[str, Any], xp: Any
+    ) -> Any:
+        known = votes[:, :UNKNOWN]
+        familiarity = xp.amax(known, axis=1) + self.total_weight * known.sum(axis=1)
+        scores = votes[:, UNKNOWN] - self.trust * (familiarity + self.nearest_weight * nearest)
         for view, distance in distances.items():
             scores = scores + DISTANCE_WEIGHT * (1 - self.trust) * distance
             if view == "lower":
@@ -128,24 +143,21 @@ def fit_votes(
 
     A group of duplicates is one row, whose target is shared among the labels that it was given.
     """
-    from scipy.sparse import csr_array
-
     from grod.detector.ridge import solve_exactly, solve_on_landmarks
 
-    first, group = bank.groups
-    classes, columns = bank.classes[first], len(bank.labels) + 1
-    check_size(len(first), len(bank.labels))
-    shares = (1 / np.bincount(group)[group]).astype(np.float32)
-    targets = csr_array((shares, (group, bank.classes % columns)), shape=(len(first), columns))
-
+    first = bank.groups[0]
+    groups, targets = len(first), _targets(bank)
+    check_size(groups, len(bank.labels))
     tensors: dict[str, np.ndarray] = {}
     scorer, distances = _fit_style(bank, tensors, max_rows)
     points, squares = _fit_points(scorer, bank, tensors)
-    exact = len(first) <= max_rows
-    count = min(max_rows, max(FEWEST_LANDMARKS, 2 * columns))
-    centres = np.arange(len(first)) if exact else _landmarks(classes, count)
+    origin = len(points) - 1
+    exact = origin <= max_rows
+    count = min(max_rows, max(FEWEST_LANDMARKS, 2 * targets.shape[1]))
+    rows = np.arange(origin) if exact else _landmarks(bank.classes[first], count)
+    centres, examples = np.append(rows, origin), rows[rows < groups]
+    sharpness = 1 / _bandwidth(points[examples], squares[examples])
     tensors["centres"] = points if exact else points[centres]
-    sharpness = 1 / _bandwidth(tensors["centres"], squares[centres])
     tensors["sharpness"] = np.array([sharpness], np.float32)
     tensors["centre_terms"] = sharpness * squares[centres, 0]
 
@@ -153,14 +165,37 @@ def fit_votes(
         return scorer._kernel(points[rows], squares[rows], np)
 
     coefficients, votes = (
-        solve_exactly(kernel, targets, RIDGE)
+        solve_exactly(kernel, targets, np.append(np.full(origin, RIDGE), ORIGIN_RIDGE))
         if exact
         else solve_on_landmarks(kernel, targets, RIDGE, centres)
     )
-    gains = _gains(targets.sum(axis=0))
+    gains = _gains(targets[:groups].sum(axis=0))
     tensors["coefficients"] = coefficients * gains
+    votes = votes[:groups]
     votes *= gains
-    return scorer, votes, scorer._unknown_scores(votes, distances, np).astype(np.float64)
+    nearest = _nearest_other(kernel, groups, centres)
+    return scorer, votes, scorer._unknown_scores(votes, nearest, distances, np).astype(np.float64)
+
+
+def _targets(bank: Bank) -> Any:
+    """Sparse rows (G + names + 1, K + 1): the groups, the classes' names, and the origin."""
+    from scipy.sparse import csr_array
+
+    (first, group), named, columns = bank.groups, bank.named_classes, len(bank.labels) + 1
+    shares = np.append(1 / np.bincount(group)[group], np.ones(len(named))).astype(np.float32)
+    rows = np.append(group, len(first) + np.arange(len(named)))
+    cells = rows, np.append(bank.classes % columns, named)
+    return csr_array((shares, cells), shape=(len(first) + len(named) + 1, columns))
+
+
+def _nearest_other(kernel: Any, groups: int, centres: np.ndarray) -> np.ndarray:
+    """Each group's largest kernel value (G,) at a centre other than itself."""
+    own = np.arange(groups)
+    parts = (
+        kernel(own[rows]).max(axis=1, where=own[rows, None] != centres, initial=0)
+        for rows in chunks(groups)
+    )
+    return np.concatenate([*parts])
 
 
 def _fit_style(
@@ -180,21 +215,25 @@ def _fit_style(
     for view in (*([untuned] if trust < 1 else []), *views.only("lower")):
         fitted, distances[view] = style.fit_distance(views[view][first])
         tensors |= {f"{view}/{name}": value for name, value in fitted.items()}
-    return VoteScorer(tensors, weights, list(distances), trust, max_rows=max_rows), distances
+    scorer = VoteScorer(tensors, weights, list(distances), trust, max_rows=max_rows)
+    return replace(scorer, total_weight=TOTAL_WEIGHT, nearest_weight=NEAREST_WEIGHT), distances
 
 
 def _fit_points(
     scorer: VoteScorer, bank: Bank, tensors: dict[str, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Fit the centre and any axes, and return each group's point and squared length."""
+    """Fit the centre and any axes. Returns a point and a squared length for each target."""
     first = bank.groups[0]
     tensors["centre"] = np.zeros(1, np.float32)
     sample = scorer._points(bank.embeddings.take(first[:ROWS_FOR_AXES]), np)[0]
     tensors["centre"] = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
-    sample -= tensors["centre"]
     if len(first) > PROJECTED_FROM and sample.shape[1] > AXES:
+        # Not centred, so that the way to the origin lies among the axes.
         tensors["axes"] = np.ascontiguousarray(np.linalg.eigh(sample.T @ sample)[1][:, -AXES:])
     parts = [scorer._points(bank.embeddings.take(first[rows]), np) for rows in chunks(len(first))]
+    if bank.names:
+        parts.append(scorer._points(bank.name_embeddings, np))
+    parts.append(scorer._placed(np.zeros_like(sample[:1])))
     points, squares = map(np.concatenate, zip(*parts, strict=True))
     return points, squares
 

@@ -23,6 +23,7 @@ from grod.detector.votes import VoteScorer, check_size
 from grod.embeddings import Embeddings
 from grod.errors import InputError, option
 from grod.model.calibrating import require_label
+from grod.model.class_names import with_class_names
 from grod.model.examples import bank_of
 from grod.model.model import Model, embed_finite
 from grod.model.onnx.embedder import OnnxEmbedder
@@ -128,6 +129,7 @@ def update_model(
             ]
         sample = replace(sample, labels=labels)
     try:
+        bank = with_class_names(bank, model.embedder)
         detector = Detector.fit(bank, model.calibration, sample, scorer.max_rows)
     except OutOfReach as error:
         raise InputError(

@@ -26,6 +26,8 @@ def write_detector(detector: Detector, folder: Path) -> dict[str, Any]:
     """Returns the manifest's entries."""
     bank, scorer, calibration = detector.bank, detector.scorer, detector.calibration
     arrays = {name: getattr(bank, name) for name in BANK_ARRAYS} | under("views", bank.embeddings)
+    if bank.names:
+        arrays |= {"named_classes": bank.named_classes} | under("names", bank.name_embeddings)
     if detector.left_out is not None:
         arrays |= under("left_out", vars(detector.left_out))
     write_arrays(folder / BANK_FILE, arrays)
@@ -53,6 +55,8 @@ def read_detector(folder: Path, manifest: dict[str, Any]) -> Detector:
         labels=manifest["labels"],
         embeddings=Embeddings(within("views", arrays)),
         origins=json.loads((folder / ORIGINS_FILE).read_bytes()),
+        names=[manifest["labels"][k] for k in arrays.get("named_classes", ())],
+        name_embeddings=Embeddings(within("names", arrays)),
         **{name: arrays[name] for name in BANK_ARRAYS},
     )
     left_out = within("left_out", arrays)

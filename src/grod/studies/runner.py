@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import NamedTuple
 
 import torch
@@ -46,7 +46,9 @@ def claim(
     contents = {f"{name} data": fingerprint(examples) for name, examples in data.items()}
     contents |= {"backbone's weights": weights, "version of grod": __version__}
     # The device decides the default precision, and what the times mean.
-    folder.adopt(contents, asdict(replace(options, device=device.type)), list(held_out))
+    # Quality only chooses the backbone, which is recorded itself.
+    chosen = asdict(options) | {"device": device.type, "quality": None}
+    folder.adopt(contents, chosen, list(held_out))
 
 
 def complete(

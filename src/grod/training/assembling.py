@@ -25,6 +25,7 @@ from grod.encoders.lexical import Lexicon
 from grod.errors import InputError
 from grod.model import Model, ModelInfo
 from grod.model.calibrating import sample_of
+from grod.model.class_names import with_class_names
 from grod.model.examples import bank_of
 from grod.model.model import CHUNK_ROWS
 from grod.scores.fused import Fused, ViewRows
@@ -76,11 +77,12 @@ def voting_model(
 
     labels = sorted(set(examples.labels) - {UNKNOWN_LABEL})
     keep = info.options.keep_examples
+    whole = TorchEmbedder(embedder.views, lexicon=lexicon)
     bank = bank_of(examples, with_lexical(*rows), labels, keep, training_digests)
     sample = named and Sample(digests(named[0].inputs), named[0].labels, with_lexical(*named))
     promise = Calibration(np.empty(0), info.options.reject_rate)
-    detector = Detector.fit(bank, promise, sample, max_rows)
-    return Model(TorchEmbedder(embedder.views, lexicon=lexicon), detector, info)
+    detector = Detector.fit(with_class_names(bank, whole), promise, sample, max_rows)
+    return Model(whole, detector, info)
 
 
 def _joined(trained: Trained, *names: str) -> tuple[Examples, Embeddings]:

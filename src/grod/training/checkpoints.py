@@ -34,7 +34,7 @@ def describe_run(options: Options, data: Iterable[Examples | None]) -> dict[str,
             for item, label in zip(examples.inputs, examples.labels, strict=True):
                 content = item if isinstance(item, str) else input_key(item).hex()
                 digest.update(json.dumps([content, label]).encode())
-    return {**asdict(options), "device": None, "data": digest.hexdigest()}
+    return {**asdict(options), "device": None, "quality": None, "data": digest.hexdigest()}
 
 
 class Checkpoints:

@@ -16,10 +16,7 @@ from grod import methods, scores
 from grod._util.processes import ProcessGroup
 from grod.data import Examples, check_trainable, match_labels
 from grod.data.joining import UNKNOWN_LABEL, digests, join_examples, split_by_labels
-from grod.detector.style import class_separation
 from grod.detector.votes import VOTES, check_size
-from grod.encoders import Views
-from grod.encoders.embedder import TorchEmbedder
 from grod.errors import InputError, option
 from grod.model import Model, ModelInfo
 from grod.model.calibrating import require_label
@@ -28,7 +25,7 @@ from grod.model.summary import warn_of_weaknesses
 from grod.options import AUTO, FROZEN, Options
 from grod.training import choosing
 from grod.training.assembling import assemble, most_exact_rows, voting_model
-from grod.training.defaults import usual_layers
+from grod.training.backbones import Candidate, choose_backbone
 from grod.training.kept_head import adopt_classifier
 from grod.training.run import train
 from grod.training.split import Split, split_examples
@@ -50,11 +47,20 @@ def fit_model(
     if score == VOTES:
         check_size(rows, len(set(sets[0].labels)))
     undecided = options.method == AUTO and not options.keep_head
-    if undecided and (reason := choosing.reason_to_fine_tune(options, data.modality, rows)):
+    if undecided and (reason := choosing.reason_to_fine_tune(options)):
         options = _chosen(options, "grod", reason)
+    other_rows = sum(len(part) for part in sets[1:] if part)
     model = None
     if options.method in (AUTO, FROZEN) and score == VOTES:
-        model, options = _fit_frozen(*sets, options, processes, rows)
+        candidate = choose_backbone(sets[0], options, processes, other_rows)
+        options = candidate.options
+        if options.method == AUTO:
+            options = _chosen(options, *choosing.choose_method(candidate, rows))
+        if options.method == FROZEN:
+            model = _fit_frozen(candidate, *sets[1:], options)
+        del candidate  # Fine-tuning loads its own.
+    elif options.backbone is None:
+        options = choose_backbone(sets[0], options, processes, other_rows).options
     model = model or _fit_tuned(*sets, options, score, processes, workspace)
     warn_of_weaknesses(model.detector)
     info = replace(model.info, text_column=data.text_column, label_column=data.label_column)
@@ -69,30 +75,16 @@ def _chosen(options: Options, method: str, reason: str) -> Options:
 
 
 def _fit_frozen(
-    data: Examples,
-    validation: Examples | None,
-    outliers: Examples | None,
-    options: Options,
-    processes: ProcessGroup,
-    distinct_rows: int,
-) -> tuple[Model | None, Options]:
-    """There is no model if `auto` finds, from the embeddings, that it should fine-tune."""
-    encoder, options = choosing.choose_encoder(data, options, processes)
-    views = Views.plan(encoder.requires_grad_(False), 0, usual_layers(encoder), data.inputs[0])
-    embedder = TorchEmbedder(views, processes=processes)
-    rows = join_examples([data, outliers] if outliers else [data])
-    log.info(f"Encoding {len(rows):,} rows with {options.backbone} on {processes.device.type}.")
-    embeddings = embed_finite(embedder, rows, "Encoding")
-    if options.method == AUTO:
-        classes = np.unique(data.labels, return_inverse=True)[1]
-        separation = class_separation(embeddings["top"], classes)
-        options = _chosen(options, *choosing.choose_by_separation(separation, distinct_rows))
-        if options.method != FROZEN:
-            return None, options
+    candidate: Candidate, validation: Examples | None, outliers: Examples | None, options: Options
+) -> Model:
+    rows, embedder = join_examples([*filter(None, [candidate.data, outliers])]), candidate.embedder
+    device = candidate.processes.device.type
+    log.info(f"Encoding {len(rows):,} rows with {options.backbone} on {device}.")
+    embeddings = candidate.embed(rows)
     named = (validation, embed_finite(embedder, validation, "Calibrating")) if validation else None
     max_rows = most_exact_rows(options.score_options or {})
     info = ModelInfo(options)
-    return voting_model(embedder, info, (rows, embeddings), named, digests([]), max_rows), options
+    return voting_model(embedder, info, (rows, embeddings), named, digests([]), max_rows)
 
 
 def _fit_tuned(
@@ -104,8 +96,6 @@ def _fit_tuned(
     processes: ProcessGroup,
     workspace: Path | None,
 ) -> Model:
-    if options.backbone is None:
-        options = choosing.choose_encoder(data, options, processes)[1]
     if options.method == FROZEN:  # A named score needs a head, and rows that it was not fitted on.
         options = replace(options, method="ce", train_layers=0)
     split = divide(data, validation, outliers, options)

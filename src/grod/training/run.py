@@ -15,7 +15,7 @@ from torch import Tensor
 from grod import methods
 from grod._util.devices import memory_advice
 from grod._util.processes import ProcessGroup
-from grod.data import Examples, match_labels
+from grod.data import Examples, Input, match_labels
 from grod.data.cells import counted
 from grod.embeddings import Embeddings
 from grod.encoders import ENCODERS, Batch, Encoder, Views
@@ -69,6 +69,11 @@ def load_encoder(
     return encoder.to(processes.device), replace(chosen, max_length=encoder.size)
 
 
+@torch.no_grad()
+def feature_width(encoder: Encoder, sample: Input) -> int:
+    return encoder(Batch.of(encoder.prepare([sample])[0])).shape[1]
+
+
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Make the block repeatable, and leave the caller's random state as it was."""
@@ -94,8 +99,7 @@ def train(
     with seeded(options.seed, processes.device):
         encoder, options = load_encoder(split.train, options, processes)
         labels = sorted(set(split.train.labels))
-        with torch.no_grad():
-            width = encoder(Batch.of(encoder.prepare(split.train.inputs[:1])[0])).shape[1]
+        width = feature_width(encoder, split.train.inputs[0])
         if check_width is not None:
             check_width(width)
         method = methods.create(options.method, width, len(labels), **options.method_options or {})

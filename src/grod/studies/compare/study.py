@@ -21,7 +21,7 @@ from grod.studies.folder import StudyFolder
 from grod.studies.run import Benchmark, Run
 from grod.studies.store import weights_digest
 from grod.traffic.evaluation import sort_test_rows
-from grod.training.choosing import choose_encoder
+from grod.training.backbones import choose_backbone
 from grod.training.fitting import divide, set_unknowns_apart
 from grod.training.split import Split
 
@@ -49,12 +49,12 @@ class Study:
     def _claim(self, data: StudyData) -> None:
         # Holding classes out must not change which backbone the data's language chooses.
         known = set_unknowns_apart(data.train, None, None, self.plan.options)[0]
-        encoder, chosen = choose_encoder(known, self.plan.options, self.processes)
-        options = replace(self.plan.options, backbone=chosen.backbone)
+        chosen = choose_backbone(known, self.plan.options, self.processes)
+        options = replace(self.plan.options, backbone=chosen.options.backbone)
         self.plan = replace(self.plan, options=options)
         sets = {"training": data.train, "test": data.test, "validation": data.validation}
         sets["outlier"] = data.outliers
-        weights = weights_digest(encoder)
+        weights = weights_digest(chosen.encoder)
         runner.claim(self.folder, sets, weights, options, self.processes.device, self.held_out)
 
     @cached_property

@@ -1,0 +1,178 @@
+"""Choose the backbone: for the data's language, and with `quality="best"` for its size too."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from grod._util.processes import ProcessGroup
+from grod.data import Examples, Input, Modality
+from grod.detector.style import class_separation
+from grod.detector.votes import fit_votes
+from grod.embeddings import Embeddings
+from grod.encoders import Encoder, Views
+from grod.encoders.embedder import TorchEmbedder
+from grod.errors import option
+from grod.model.examples import bank_of
+from grod.model.model import embed_finite, report_truncation
+from grod.options import AUTO, BEST, FROZEN, Options
+from grod.training.defaults import RECIPES, complete, usual_layers
+from grod.training.pace import Pace, duration, fine_tuning_passes
+from grod.training.run import feature_width, load_encoder
+
+log = logging.getLogger(__name__)
+
+MULTILINGUAL_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+LARGER_BACKBONES = {
+    RECIPES["text"].backbone: "sentence-transformers/all-mpnet-base-v2",
+    MULTILINGUAL_BACKBONE: "sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
+    RECIPES["image"].backbone: "facebook/dinov2-base",
+}
+# The English vocabulary has over 90% of an English text's words whole, slang and typing errors
+# included, and under 70% of another language's.
+FAMILIAR_SHARE = 0.8
+TRIAL_ROWS, TRIAL_CLASSES = 600, 60
+# The larger backbone is usually the better, so the smaller must lead by this many standard errors.
+CLEAR_LEAD = 2.0
+
+
+@dataclass(eq=False)
+class Candidate:
+    """A pretrained backbone. A sample of the data is encoded when a choice first needs it."""
+
+    encoder: Encoder
+    options: Options  # which name it
+    data: Examples
+    processes: ProcessGroup
+
+    @classmethod
+    def load(cls, data: Examples, options: Options, processes: ProcessGroup) -> Candidate:
+        return cls(*load_encoder(data, options, processes), data, processes)
+
+    @cached_property
+    def embedder(self) -> TorchEmbedder:
+        encoder = self.encoder.requires_grad_(False)
+        views = Views.plan(encoder, 0, usual_layers(encoder), self.data.inputs[0])
+        return TorchEmbedder(views, processes=self.processes)
+
+    @cached_property
+    def _tallying(self) -> _Tallying:
+        return _Tallying(self.embedder, self.data.modality)
+
+    @cached_property
+    def trial_rows(self) -> np.ndarray:
+        """A few rows of each of a limited number of classes, so that every row has classmates."""
+        rng, labels = np.random.default_rng(0), np.array(self.data.labels)
+        classes = rng.permutation(np.unique(labels))[:TRIAL_CLASSES]
+        each = TRIAL_ROWS // len(classes)
+        return np.concatenate(
+            [rng.permutation(np.flatnonzero(labels == k))[:each] for k in classes]
+        )
+
+    @cached_property
+    def trial_embeddings(self) -> Embeddings:
+        return embed_finite(self._tallying, self.data.subset(self.trial_rows), "Trying")
+
+    @cached_property
+    def left_out(self) -> tuple[float, np.ndarray]:
+        """The sample's accuracy with each row left out, and each row's squared error in votes."""
+        sample = self.data.subset(self.trial_rows)
+        bank = bank_of(sample, self.trial_embeddings, sorted(set(sample.labels)), False)
+        votes, classes = fit_votes(bank)[1], bank.classes[bank.groups[0]]
+        errors = np.square(votes - np.eye(votes.shape[1])[classes]).sum(axis=1)
+        return float(np.mean(votes.argmax(axis=1) == classes)), errors
+
+    @property
+    def separation(self) -> float:
+        classes = np.unique(self.data.labels, return_inverse=True)[1]
+        return class_separation(self.trial_embeddings["top"], classes[self.trial_rows])
+
+    def embed(self, examples: Examples) -> Embeddings:
+        """Of examples that begin with the data. The sample is not encoded twice."""
+        rest = np.setdiff1d(np.arange(len(examples)), self.trial_rows)
+        parts = [self.trial_embeddings]
+        parts.append(embed_finite(self._tallying, examples.subset(rest), "Encoding"))
+        report_truncation(self._tallying.truncated, len(examples))
+        return Embeddings.join(parts).take(np.append(self.trial_rows, rest).argsort())
+
+
+@dataclass
+class _Tallying:
+    """Counts truncated texts, so that the sample and the rest get one warning between them."""
+
+    embedder: TorchEmbedder
+    modality: Modality
+    truncated: int = 0
+
+    def embed(self, inputs: Sequence[Input]) -> tuple[Embeddings, list[bool]]:
+        embeddings, truncated = self.embedder.embed(inputs)
+        self.truncated += sum(truncated)
+        return embeddings, [False] * len(inputs)
+
+
+def choose_backbone(
+    data: Examples, options: Options, processes: ProcessGroup, other_rows: int = 0
+) -> Candidate:
+    """The named backbone, or the default that classifies a sample best with each row left out."""
+    usual = Candidate.load(data, options, processes)
+    if options.backbone or options.revision:
+        if options.quality == BEST:
+            log.info(f"{option('quality', BEST)} keeps the backbone that was named.")
+        return usual
+    if data.modality == "text":
+        usual = _for_the_language(usual, options)
+    if options.quality != BEST:
+        return usual
+    name = LARGER_BACKBONES[str(usual.options.backbone)]
+    larger = Candidate.load(data, replace(options, backbone=name), processes)
+    log.info(_estimate(usual, larger, other_rows))
+    log.info(
+        f"On {len(usual.trial_rows):,} rows, each left out in turn, {usual.options.backbone} gets "
+        f"{usual.left_out[0]:.1%} right and {name} {larger.left_out[0]:.1%}."
+    )
+    leads = larger.left_out[1] - usual.left_out[1]
+    return usual if leads.mean() > CLEAR_LEAD * leads.std() / len(leads) ** 0.5 else larger
+
+
+def _for_the_language(english: Candidate, options: Options) -> Candidate:
+    """The multilingual backbone is fetched and tried only for words that the English one lacks."""
+    texts = (str(english.data.inputs[i])[:1000].lower() for i in english.trial_rows)
+    words = [word for text in texts for word in re.findall(r"[^\W\d_]+", text)]
+    vocabulary = english.encoder.processor.get_vocab()
+    if sum(word.isascii() and word in vocabulary for word in words) >= FAMILIAR_SHARE * len(words):
+        return english
+    options = replace(options, backbone=MULTILINGUAL_BACKBONE)
+    multilingual = Candidate.load(english.data, options, english.processes)
+    first, second = english.left_out[0], multilingual.left_out[0]
+    log.info(
+        f"Many words are not English. On {len(english.trial_rows)} rows, each left out in turn, "
+        f"the English encoder gets {first:.1%} right and the multilingual one {second:.1%}."
+    )
+    return english if first > second else multilingual
+
+
+def _estimate(usual: Candidate, larger: Candidate, other_rows: int) -> str:
+    """If the larger backbone wins, as it mostly does."""
+    encoder, options, inputs = larger.encoder, larger.options, larger.data.inputs
+    pace, tried = Pace.measure(encoder, inputs), len(usual.trial_rows)
+    trial = tried * Pace.measure(usual.encoder, inputs).seconds
+    width = feature_width(encoder, inputs[0])
+    passes = fine_tuning_passes(
+        complete(options, encoder, width, len(inputs), views=1),
+        len(inputs),
+        other_rows,
+        len(encoder.blocks),
+        frozen_run_once=encoder.architecture is not None,
+        slowdown=pace.slowdown,
+    )
+    frozen, tuned = (
+        duration(trial + pace.seconds * work) for work in (len(inputs) + other_rows, tried + passes)
+    )
+    undecided = f"{frozen}, or {tuned} if the classes need fine-tuning"
+    times = {AUTO: undecided, FROZEN: frozen}.get(options.method, tuned)
+    return f"{option('quality', BEST)} will take about {times}."
