@@ -11,12 +11,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from benchmarks.detection.frozen_cache import share_frozen_blocks
 from benchmarks.detection.measuring import measure
 from benchmarks.detection.tables import Results, method_choice, tables
 from benchmarks.detection.tasks import GaussianNoise, planned
+from benchmarks.frozen_cache import share_frozen_blocks
 from benchmarks.harness import Setup
-from grod._util.devices import choose_device
 from grod.methods import METHODS
 
 
@@ -28,8 +27,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("runs/bench"))
     arguments = parser.parse_args()
     setup = Setup(arguments.data, arguments.work)
-    if choose_device(None).type == "cpu":  # An accelerator is quicker than the disk.
-        share_frozen_blocks(setup.work / "frozen")
+    share_frozen_blocks(setup.work / "frozen")
     METHODS["noise"] = GaussianNoise
     part = "validation" if arguments.validation else "test"
     runs = {":".join(map(str, run)): run for run in planned(arguments.validation)}

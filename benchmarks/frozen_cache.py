@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 import torch
 
+from grod._util.devices import choose_device
 from grod.encoders import Batch, Encoder, Views
 
 
 def share_frozen_blocks(folder: Path) -> None:
     """Make encoders remember each row. Only the running time changes."""
+    if Views.forward.__module__ == __name__ or choose_device(None).type != "cpu":
+        return  # An accelerator is quicker than the disk.
     compute_lower, compute_upper = Encoder.lower, Encoder.upper
     compute_views = Views.forward
 
@@ -39,8 +42,8 @@ def share_frozen_blocks(folder: Path) -> None:
         return torch.stack(rows).to(encoder.device)
 
     def views(owner: Views, batch: Batch) -> dict[str, torch.Tensor]:
-        """Other architectures run whole, so their views are kept, by the last block's weights."""
-        if owner.encoder.architecture is not None or owner.lower_block is None:
+        """With no pretrained copy, the views themselves are kept, by the last block's weights."""
+        if owner.pretrained or owner.lower_block is None or batch.stage != "input":
             return compute_views(owner, batch)
         weights = next(owner.encoder.blocks[-1].parameters()).detach().cpu().numpy()
         rows = _remembered(

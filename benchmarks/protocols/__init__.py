@@ -1,0 +1,1 @@
+"""Public protocols, run as their authors define them."""
