@@ -14,7 +14,7 @@ from grod.data.joining import digests, join_examples
 from grod.metrics import ood_metrics
 from grod.model import Model, Outputs
 from grod.model.model import embed_all
-from grod.options import FROZEN, Options
+from grod.options import AUTO, FROZEN, Options
 from grod.studies import store
 from grod.training.assembling import assemble
 from grod.training.fitting import divide, fit_model, set_unknowns_apart
@@ -44,10 +44,11 @@ def measure(
     else:
         known = task.read(setup, f"{task.folder}/test")
         unknown = task.read(setup, task.unknown, labelled=False)
-    if options.method == FROZEN:
+    if options.method in (AUTO, FROZEN):
         model = fit_model(*sets, options, processes)
         parts = [embed_all(model.embedder, each.inputs, "Encoding") for each in (known, unknown)]
-        return _of_votes(model, known, unknown, parts, on_validation)
+        chosen = {key: getattr(model.info.options, key) for key in ("backbone", "method")}
+        return _of_votes(model, known, unknown, parts, on_validation) | chosen
 
     trained = _trained(folder, split, options, processes)
     model = assemble(trained, "votes", {})

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from statistics import mean
 from typing import Any
 
-from benchmarks.detection.tasks import MAIN_TASKS, TASKS, VARIANTS
+from benchmarks.detection.tasks import ABLATED, FEW_IMAGES, MAIN_TASKS, TASKS, TUNED_BY_DEFAULT
 from benchmarks.markdown import markdown_table
 
 Results = dict[str, dict[str, Any]]
@@ -53,12 +53,14 @@ def _under_each_score(runs: list[dict]) -> list[str]:
 
 
 def _headline(results: Results) -> Iterable[list[str]]:
-    yield ["Task", "Method", *HEADLINE]
-    for name, task in MAIN_TASKS.items():
-        for variant in ("frozen", "grod"):
+    yield ["Task", "Training rows", "Quality", "Method", *HEADLINE]
+    for name, task in (MAIN_TASKS | FEW_IMAGES).items():
+        usual = "grod" if name in TUNED_BY_DEFAULT else "frozen"
+        for quality, variant in (("fast", usual), ("best", "best")):
             if runs := _runs(results, name, variant)[:1]:
                 cells = (_cell(runs, lambda run, k=key: run[k]) for key in HEADLINE.values())
-                yield [task.title, f"`{variant}`", *cells]
+                method = runs[0].get("method", variant)
+                yield [task.title, f"{task.rows:,}", f"`{quality}`", f"`{method}`", *cells]
 
 
 def _scores(results: Results) -> Iterable[list[str]]:
@@ -72,6 +74,6 @@ def _scores(results: Results) -> Iterable[list[str]]:
 
 def _variants(results: Results) -> Iterable[list[str]]:
     yield ["Variant", "Seeds", "Accuracy", *(f"`{score}`" for score in COMPARED_SCORES)]
-    for variant in VARIANTS:
-        if variant != "frozen" and (runs := _runs(results, "small", variant)):
+    for variant in ABLATED:
+        if runs := _runs(results, "small", variant):
             yield [f"`{variant}`", str(len(runs)), *_under_each_score(runs)]

@@ -67,8 +67,15 @@ MAIN_TASKS = {
         has_validation=False,
     ),
 }
+# Where `--quality fast` fine-tunes.
+TUNED_BY_DEFAULT = ("clinc150", "domains", "imdb", "cifar10", "cifar100")
+# Few enough images for the larger backbone on a CPU.
+FEW_IMAGES = {
+    f"{name}-{rows}": replace(MAIN_TASKS[name], rows=rows, has_validation=False, test_rows=300)
+    for name, rows in [("cifar10", 200), ("cifar100", 1000)]
+}
 # Fewer rows of the same tasks, which show from what size fine-tuning pays.
-TASKS = MAIN_TASKS | {
+FEWER_ROWS = {
     f"{name}-{rows}": replace(MAIN_TASKS[name], rows=rows)
     for name, rows in [
         ("banking77", 500),
@@ -78,6 +85,7 @@ TASKS = MAIN_TASKS | {
         ("cifar10", 500),
     ]
 }
+TASKS = MAIN_TASKS | FEWER_ROWS | FEW_IMAGES
 REAL_OUTLIERS = "clinc150/oos_train"
 
 
@@ -91,6 +99,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "grod": {"method": "grod"},
     "ce": {"method": "ce"},
     "frozen": {"method": "frozen"},
+    "best": {"quality": "best"},
     "real-outliers": {"method": "grod"},
     "paper": {"method": "grod-paper"},
     "later": _grod(**_PAPER_ONLY, **_LATER, logit_scale=None, synthetic_weight=1),
@@ -99,18 +108,20 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no-outliers": _grod(between_weight=0, synthetic_weight=0),
     "noise": {"method": "noise"},
 }
+ABLATED = [name for name in VARIANTS if name not in ("frozen", "best", "real-outliers")]
 
 
 def planned(on_validation: bool) -> list[tuple[str, str, int]]:
     """(task, variant, seed) of every run. The ablation uses the cheapest task."""
     if on_validation:
-        return [(name, variant, 0) for name in TASKS for variant in ("frozen", "grod")]
-    runs = [(name, variant, 0) for name in MAIN_TASKS for variant in ("frozen", "ce")]
+        return [
+            (name, v, 0) for name in MAIN_TASKS | FEWER_ROWS for v in ("frozen", "grod", "best")
+        ]
+    runs = [(name, variant, 0) for name in MAIN_TASKS for variant in ("frozen", "ce", "best")]
+    runs += [(name, variant, 0) for name in FEW_IMAGES for variant in ("frozen", "best")]
     runs += [(name, "grod", seed) for name in MAIN_TASKS for seed in range(3)]
     runs += [("clinc150", "real-outliers", 0)]
-    runs += [
-        ("small", v, s) for v in VARIANTS if v not in ("frozen", "real-outliers") for s in range(3)
-    ]
+    runs += [("small", variant, seed) for variant in ABLATED for seed in range(3)]
     return sorted(set(runs), key=lambda run: (run[2], list(VARIANTS).index(run[1]), run[0]))
 
 
