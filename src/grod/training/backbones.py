@@ -79,13 +79,11 @@ class Candidate:
         return embed_finite(self._tallying, self.data.subset(self.trial_rows), "Trying")
 
     @cached_property
-    def left_out(self) -> tuple[float, np.ndarray]:
-        """The sample's accuracy with each row left out, and each row's squared error in votes."""
+    def right(self) -> np.ndarray:
+        """Whether each distinct row of the sample gets its own class when it is left out."""
         sample = self.data.subset(self.trial_rows)
         bank = bank_of(sample, self.trial_embeddings, sorted(set(sample.labels)), False)
-        votes, classes = fit_votes(bank)[1], bank.classes[bank.groups[0]]
-        errors = np.square(votes - np.eye(votes.shape[1])[classes]).sum(axis=1)
-        return float(np.mean(votes.argmax(axis=1) == classes)), errors
+        return fit_votes(bank)[1].argmax(axis=1) == bank.classes[bank.groups[0]]
 
     @property
     def separation(self) -> float:
@@ -133,9 +131,9 @@ def choose_backbone(
     log.info(_estimate(usual, larger, other_rows))
     log.info(
         f"On {len(usual.trial_rows):,} rows, each left out in turn, {usual.options.backbone} gets "
-        f"{usual.left_out[0]:.1%} right and {name} {larger.left_out[0]:.1%}."
+        f"{usual.right.mean():.1%} right and {name} {larger.right.mean():.1%}."
     )
-    leads = larger.left_out[1] - usual.left_out[1]
+    leads = usual.right.astype(int) - larger.right
     return usual if leads.mean() > CLEAR_LEAD * leads.std() / len(leads) ** 0.5 else larger
 
 
@@ -148,7 +146,7 @@ def _for_the_language(english: Candidate, options: Options) -> Candidate:
         return english
     options = replace(options, backbone=MULTILINGUAL_BACKBONE)
     multilingual = Candidate.load(english.data, options, english.processes)
-    first, second = english.left_out[0], multilingual.left_out[0]
+    first, second = english.right.mean(), multilingual.right.mean()
     log.info(
         f"Many words are not English. On {len(english.trial_rows)} rows, each left out in turn, "
         f"the English encoder gets {first:.1%} right and the multilingual one {second:.1%}."
