@@ -102,6 +102,7 @@ def _config(kind, **extra):
     settings = {
         "bert": bert,
         "roberta": bert,
+        "mpnet": bert,
         "distilbert": {**text, **SIZES, "hidden_dim": 64, "pad_token_id": 1},
         "gpt2": {**text, **SIZES, "bos_token_id": 2, "eos_token_id": 2},
         "t5": {**SIZES, "vocab_size": 64, "d_ff": 64, "d_kv": 8, "pad_token_id": 1},

@@ -71,8 +71,8 @@ MAIN_TASKS = {
 TUNED_BY_DEFAULT = ("clinc150", "domains", "imdb", "cifar10", "cifar100")
 # Few enough images for the larger backbone on a CPU.
 FEW_IMAGES = {
-    f"{name}-{rows}": replace(MAIN_TASKS[name], rows=rows, has_validation=False, test_rows=300)
-    for name, rows in [("cifar10", 200), ("cifar100", 1000)]
+    f"{name}-{rows}": replace(MAIN_TASKS[name], rows=rows, has_validation=False, test_rows=250)
+    for name, rows in [("cifar10", 100), ("cifar100", 500)]
 }
 # Fewer rows of the same tasks, which show from what size fine-tuning pays.
 FEWER_ROWS = {

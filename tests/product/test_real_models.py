@@ -110,3 +110,9 @@ def test_the_emoji_case_is_told_apart(shared):
     data = read_examples(shared / "cases/emoji_only.csv")
     model = grod.Classifier(verbose=False).fit(data.inputs, data.labels)
     assert model.predict(data.inputs) == data.labels
+
+
+def test_a_broad_class_does_not_take_the_demos_off_topic_messages(desk):
+    messages = (DESK / "messages.txt").read_text(encoding="utf-8").splitlines()
+    answers = grod.Classifier(verbose=False).fit(*desk(0, 70)).predict(messages)
+    assert None not in answers[:8] and answers[8:].count(None) >= 3

@@ -102,7 +102,7 @@ _REDUCTIONS: dict[str, dict[str, tuple[Sizes, dict[str, Any]]]] = {
     },
     "backbone": {
         "cifar10": (Sizes(2000, 100, 500, 300), {"train_layers": 2, "epochs": 3}),
-        "clinc150": (Sizes(3000, 300, 1500, 1000), {"epochs": 2}),
+        "clinc150": (Sizes(3000, 300, 1500, 1000), {"epochs": 4}),
     },
 }
 
