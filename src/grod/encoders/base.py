@@ -15,7 +15,7 @@ from torch.utils.checkpoint import checkpoint
 
 from grod.data import Modality
 from grod.encoders.batch import Batch, Layout, groups_by_length
-from grod.encoders.packed import find_architecture
+from grod.encoders.packed import PackedTokens, find_architecture
 from grod.encoders.pooling import pool
 from grod.encoders.recipe import OWN_POOLINGS, Recipe, saved_recipe
 from grod.encoders.source import Source, first_line, quiet_transformers
@@ -200,7 +200,7 @@ class Encoder(nn.Module, ABC):
         self, batch: Batch, blocks: Sequence[nn.Module], first_only: bool
     ) -> tuple[Tensor, Layout]:
         assert self.architecture is not None
-        hidden, layout = batch.values, Layout(batch.lengths, self.device)
+        hidden, layout = batch.values, PackedTokens(batch.lengths, self.device)
         for block in blocks:
             arguments = (block, hidden, layout, first_only and block is blocks[-1])
             if self.checkpointing and torch.is_grad_enabled():

@@ -118,9 +118,13 @@ class ImageEncoder(Encoder):
         return self.tower(pixel_values=self.normalise(pixels), **_at_any_size(self.tower))
 
     def embed(self, batch: Batch) -> Batch:
-        embeddings = self.backbone.embeddings
-        hidden = embeddings(self.normalise(batch.values), **_at_any_size(embeddings))
+        hidden = self.embed_pixels(batch.values)
         return Batch(hidden.flatten(0, 1), torch.full((len(hidden),), hidden.shape[1]), 0)
+
+    def embed_pixels(self, pixels: Tensor) -> Tensor:
+        """The tokens (B, L, d) that enter the first block of a known architecture."""
+        embeddings = self.backbone.embeddings
+        return embeddings(self.normalise(pixels), **_at_any_size(embeddings))
 
     def continuous_input(self) -> tuple[nn.Module, Tensor]:
         # ODIN's step is stated for pixels from 0 to 1.

@@ -6,9 +6,9 @@ or stop at any block, and computes only the first token in the last block when o
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 from torch import Tensor
 from torch.nn import functional as F
@@ -16,68 +16,76 @@ from torch.nn import functional as F
 from grod.encoders.batch import Layout
 
 
-def _attend(
-    query: Tensor, key: Tensor, value: Tensor, layout: Layout, owner: Any, p: float
-) -> Tensor:
-    """Attention within each row. `query` holds every token, or one token for each row."""
+class Tokens(Protocol):
+    """How a block's tokens are laid out: packed, or padded for an export."""
 
-    def by_head(padded: Tensor) -> Tensor:
-        return padded.unflatten(-1, (owner.num_attention_heads, -1)).transpose(1, 2)
+    def first(self, hidden: Tensor) -> Tensor:
+        """Each row's first token."""
 
-    every_token = len(query) == len(key)
-    context = F.scaled_dot_product_attention(
-        by_head(layout.pad(query) if every_token else query[:, None]),
-        by_head(layout.pad(key)),
-        by_head(layout.pad(value)),
-        attn_mask=layout.mask[:, None, None] if layout.ragged else None,
-        dropout_p=p if owner.training else 0.0,
-    )
-    context = context.transpose(1, 2).flatten(2)
-    return layout.unpad(context) if every_token else context[:, 0]
+    def attend(
+        self, layers: Sequence[Any], kept: Tensor, hidden: Tensor, heads: int, dropout: float
+    ) -> Tensor:
+        """The context of the `kept` tokens, given the query, key and value layers."""
 
 
-def bert_block(block: Any, kept: Tensor, attend: Callable[[Any], Tensor]) -> Tensor:
-    """The block's output at the `kept` tokens. `attend` gives their context, given its layers."""
-    attended = block.attention.output(attend(block.attention.self), kept)
+class PackedTokens(Layout):
+    def attend(
+        self, layers: Sequence[Any], kept: Tensor, hidden: Tensor, heads: int, dropout: float
+    ) -> Tensor:
+        query, key, value = layers
+        every_token = len(kept) == len(hidden)
+
+        def by_head(padded: Tensor) -> Tensor:
+            return padded.view(*padded.shape[:2], heads, -1).transpose(1, 2)
+
+        context = F.scaled_dot_product_attention(
+            by_head(self.pad(query(kept)) if every_token else query(kept)[:, None]),
+            by_head(self.pad(key(hidden))),
+            by_head(self.pad(value(hidden))),
+            attn_mask=self.mask[:, None, None] if self.ragged else None,
+            dropout_p=dropout,
+        )
+        context = context.transpose(1, 2).flatten(2)
+        return self.unpad(context) if every_token else context[:, 0]
+
+
+def _bert_block(block: Any, hidden: Tensor, tokens: Tokens, first_only: bool) -> Tensor:
+    kept, own = tokens.first(hidden) if first_only else hidden, block.attention.self
+    layers, dropout = (own.query, own.key, own.value), own.dropout.p if own.training else 0.0
+    context = tokens.attend(layers, kept, hidden, own.num_attention_heads, dropout)
+    attended = block.attention.output(context, kept)
     return block.output(block.intermediate(attended), attended)
 
 
-def _packed_bert_block(block: Any, hidden: Tensor, layout: Layout, first_only: bool) -> Tensor:
-    kept = layout.first(hidden) if first_only else hidden
-
-    def attend(own: Any) -> Tensor:
-        key, value = own.key(hidden), own.value(hidden)
-        return _attend(own.query(kept), key, value, layout, own, own.dropout.p)
-
-    return bert_block(block, kept, attend)
-
-
-def _vision_attention(own: Any, normed: Tensor, layout: Layout, first_only: bool) -> Tensor:
-    query = own.q_proj(layout.first(normed) if first_only else normed)
-    key, value = own.k_proj(normed), own.v_proj(normed)
-    return own.o_proj(_attend(query, key, value, layout, own, own.attention_dropout))
+def _vision_attention(own: Any, normed: Tensor, tokens: Tokens, first_only: bool) -> Tensor:
+    kept, layers = (
+        tokens.first(normed) if first_only else normed,
+        (own.q_proj, own.k_proj, own.v_proj),
+    )
+    dropout = own.attention_dropout if own.training else 0.0
+    return own.o_proj(tokens.attend(layers, kept, normed, own.num_attention_heads, dropout))
 
 
-def _vit_block(block: Any, hidden: Tensor, layout: Layout, first_only: bool) -> Tensor:
-    update = _vision_attention(block.attention, block.layernorm_before(hidden), layout, first_only)
-    hidden = (layout.first(hidden) if first_only else hidden) + block.dropout(update)
+def _vit_block(block: Any, hidden: Tensor, tokens: Tokens, first_only: bool) -> Tensor:
+    update = _vision_attention(block.attention, block.layernorm_before(hidden), tokens, first_only)
+    hidden = (tokens.first(hidden) if first_only else hidden) + block.dropout(update)
     return hidden + block.dropout(block.mlp(block.layernorm_after(hidden)))
 
 
-def _dinov2_block(block: Any, hidden: Tensor, layout: Layout, first_only: bool) -> Tensor:
-    update = _vision_attention(block.attention, block.norm1(hidden), layout, first_only)
-    hidden = (layout.first(hidden) if first_only else hidden) + block.layer_scale1(update)
+def _dinov2_block(block: Any, hidden: Tensor, tokens: Tokens, first_only: bool) -> Tensor:
+    update = _vision_attention(block.attention, block.norm1(hidden), tokens, first_only)
+    hidden = (tokens.first(hidden) if first_only else hidden) + block.layer_scale1(update)
     return hidden + block.layer_scale2(block.mlp(block.norm2(hidden)))
 
 
 @dataclass(frozen=True)
 class Architecture:
-    run_block: Callable[[Any, Tensor, Layout, bool], Tensor]
+    run_block: Callable[[Any, Tensor, Tokens, bool], Tensor]
     # A layer that the block must have. If Transformers renames it, the plain path takes over.
     landmark: str
 
 
-_BERT = Architecture(_packed_bert_block, "attention.self.query")
+_BERT = Architecture(_bert_block, "attention.self.query")
 ARCHITECTURES = {
     "BertModel": _BERT,
     "RobertaModel": _BERT,

@@ -23,7 +23,8 @@ from grod.encoders import Encoder
 from grod.encoders.embedder import TorchEmbedder
 from grod.encoders.text import TextEncoder
 from grod.errors import InputError, option
-from grod.export.int8 import Change, compare, own_calibration_rows, with_quantised_rows
+from grod.export.bank import quantise_bank
+from grod.export.int8 import Change, compare, own_calibration_rows, refit, spare_views
 from grod.export.parity import check_batching, check_parity
 from grod.export.probes import parity_probes, range_probes
 from grod.export.quantise import quantise
@@ -34,6 +35,7 @@ from grod.model.onnx.decision import set_decision
 from grod.model.onnx.embedder import OnnxEmbedder
 from grod.model.onnx.engine import Engine
 from grod.model.onnx.feeds import Feeder, ImageFeeder, TextFeeder
+from grod.model.onnx.nodes import keep_outputs
 from grod.model.summary import announce_promise
 
 log = logging.getLogger(__name__)
@@ -85,6 +87,8 @@ def export_model(
     def exported(detector: Detector, int8: bool) -> OnnxEmbedder:
         assert isinstance(detector.scorer, VoteScorer | HeadScorer)
         scoring = trace_scoring(detector.scorer, source.head, len(model.labels), views)
+        if int8:
+            scoring = quantise_bank(scoring, detector)
         engine = Engine(_joined(encoder, scoring, detector))
         return OnnxEmbedder(model.modality, engine, feeder, int8, detector.calibration)
 
@@ -92,12 +96,15 @@ def export_model(
     check_parity(embedder, model, probes)
     detector, change = _in_graph(model.detector), None
     if int8_rows is not None:
+        spare = spare_views(model)
+        views = views.only(*(name for name in views if name not in spare))
+        keep_outputs(encoder.graph, views)
         texts = range_probes(source.encoder)
         quantise(encoder, [feed.arrays for feed in feeder.feeds(texts)[0]] if texts else [])
         alone = replace(
             embedder, engine=Engine(encoder.SerializeToString()), outputs={n: n for n in views}
         )
-        refitted = with_quantised_rows(model.detector, alone, int8_rows)
+        refitted = refit(model.detector, alone, int8_rows)
         embedder = exported(refitted, int8=True)
         check_batching(embedder, probes)
         detector = replace(

@@ -1,59 +1,58 @@
-"""The BERT family in few graph nodes, around ONNX Runtime's own attention operator.
+"""Known architectures in few graph nodes, around ONNX Runtime's own attention operator.
 
 On one short text, the many small nodes of a plain trace cost as much as the arithmetic does.
 """
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from grod.encoders.packed import ARCHITECTURES, bert_block
-from grod.encoders.text import TextEncoder
 from grod.encoders.views import Views
 
 
-def is_fusable(encoder: TextEncoder) -> bool:
-    return encoder.architecture is ARCHITECTURES["BertModel"]
+def fused_views(views: Views, hidden: Tensor, mask: Tensor | None) -> dict[str, Tensor]:
+    """The views of embedded tokens (B, L, d), padded on the right if masked. For tracing only."""
+    encoder, architecture = views.encoder, views.encoder.architecture
+    assert architecture is not None
+    tokens = _PaddedTokens(None if mask is None else mask.sum(dim=1).int())
+    for block in encoder.blocks[: views.lower_block or 0]:
+        hidden = architecture.run_block(block, hidden, tokens, False)
+
+    def upper(blocks: Sequence[nn.Module], norm: nn.Module | None) -> Tensor:
+        top = hidden
+        for block in blocks:
+            first_only = encoder.pools_first_token and block is blocks[-1]
+            top = architecture.run_block(block, top, tokens, first_only)
+        top = norm(top) if norm else top
+        return encoder.pool(top, torch.ones_like(top[:, :, 0]) if mask is None else mask)
+
+    top = upper(encoder.blocks[views.lower_block :], encoder.final_norm)
+    return {"top": top} if views.lower_block is None else views.named(top, hidden, mask, upper)
 
 
-def fused_views(views: Views, input_ids: Tensor, attention_mask: Tensor) -> dict[str, Tensor]:
-    """The views of token ids (B, L) that are padded on the right. For tracing only."""
-    encoder = views.encoder
-    hidden = encoder.backbone.embeddings(
-        input_ids=input_ids, token_type_ids=torch.zeros_like(input_ids)
-    )
-    lengths = attention_mask.sum(dim=1).int()
+@dataclass(frozen=True)
+class _PaddedTokens:
+    lengths: Tensor | None
 
-    def top(hidden: Tensor, blocks: Any) -> Tensor:
-        hidden = _run_blocks(hidden, lengths, blocks, encoder.pools_first_token)
-        return encoder.pool(hidden, attention_mask)
+    def first(self, hidden: Tensor) -> Tensor:
+        return hidden[:, :1]
 
-    if views.lower_block is None:
-        return {"top": top(hidden, encoder.blocks)}
-    hidden = _run_blocks(hidden, lengths, encoder.blocks[: views.lower_block], first_only=False)
-    tuned = top(hidden, encoder.blocks[views.lower_block :])
-    return views.named(tuned, hidden, attention_mask, lambda blocks, _: top(hidden, blocks))
-
-
-def _run_blocks(hidden: Tensor, lengths: Tensor, blocks: Any, first_only: bool) -> Tensor:
-    for block in blocks:
-        kept = hidden[:, :1] if first_only and block is blocks[-1] else hidden
-        hidden = bert_block(block, kept, partial(_attend, kept, hidden, lengths))
-    return hidden
-
-
-def _attend(kept: Tensor, hidden: Tensor, lengths: Tensor, own: Any) -> Tensor:
-    layers = {own.query: kept, own.key: hidden, own.value: hidden}
-    return _Attention.apply(
-        *(source @ layer.weight.T for layer, source in layers.items()),
-        torch.cat([layer.bias for layer in layers]),
-        lengths,
-        own.num_attention_heads,
-    )
+    def attend(
+        self, layers: Sequence[Any], kept: Tensor, hidden: Tensor, heads: int, dropout: float
+    ) -> Tensor:
+        sources = zip(layers, (kept, hidden, hidden), strict=True)
+        biases = [x.weight.new_zeros(len(x.weight)) if x.bias is None else x.bias for x in layers]
+        return _Attention.apply(
+            *(source @ layer.weight.T for layer, source in sources),
+            torch.cat(biases),
+            *([] if self.lengths is None else [self.lengths]),
+            heads,
+        )
 
 
 class _Attention(torch.autograd.Function):

@@ -18,7 +18,8 @@ from grod.embeddings import Embeddings
 from grod.errors import InputError, option
 from grod.model import Model
 from grod.model.finding import find_inputs
-from grod.model.model import Embedder, embed_finite
+from grod.model.model import embed_finite
+from grod.model.onnx.embedder import OnnxEmbedder
 
 log = logging.getLogger(__name__)
 
@@ -70,16 +71,36 @@ def own_calibration_rows(model: Model, at_hand: Sequence[Input] = ()) -> Example
     raise _lost(f"{missing} of the model's calibration rows are not in {' or '.join(paths)}")
 
 
-def with_quantised_rows(detector: Detector, encoder: Embedder, examples: Examples) -> Detector:
-    """Refit with the bank's copies of these rows encoded in int8, so that they can be left out."""
+def spare_views(model: Model) -> list[str]:
+    """The views that an int8 export does without.
+
+    A text model's pretrained copy adds a third to each pass, and little to the votes. It stays if
+    it gives a style distance, or if the tuned blocks never saw one of the classes.
+    """
+    scorer, bank = model.detector.scorer, model.detector.bank
+    if not (model.modality == "text" and isinstance(scorer, VoteScorer)):
+        return []
+    all_trained = np.isin(np.arange(len(bank.labels)), bank.classes[bank.trained]).all()
+    return ["pretrained"] if all_trained and "pretrained" not in scorer.style_views else []
+
+
+def refit(detector: Detector, encoder: OnnxEmbedder, examples: Examples) -> Detector:
+    """Fit the votes on the int8 encoder's views alone.
+
+    The bank's copies of these rows are encoded again, so that they can be left out.
+    """
+    if not isinstance(detector.scorer, VoteScorer):
+        return detector
     bank, keys = detector.bank, digests(examples.inputs)
     found = np.flatnonzero(bank.find(keys) >= 0)
-    if not (isinstance(detector.scorer, VoteScorer) and len(found)):
+    views = {name: bank.embeddings[name].copy() for name in encoder.outputs}
+    if len(found):
+        quantised = embed_finite(encoder, examples.subset(found), "Encoding in int8")
+        for name, view in views.items():
+            view[bank.find(keys[found])] = quantised[name]
+    elif views.keys() == bank.embeddings.keys():
         return detector
-    quantised = embed_finite(encoder, examples.subset(found), "Encoding in int8")
-    views = {name: view.copy() for name, view in bank.embeddings.items()}
-    for name, view in views.items():
-        view[bank.find(keys[found])] = quantised[name]
+    log.info("Fitting the votes again.")
     bank = replace(bank, embeddings=Embeddings(views))
     return Detector.fit(bank, detector.calibration, detector.sample, detector.scorer.max_rows)
 

@@ -1,4 +1,4 @@
-"""Rewrite an encoder's graph to multiply in 8-bit integers.
+"""Rewrite a graph to multiply in 8-bit integers.
 
 ONNX Runtime's own dynamic quantisation takes one scale for a whole batch, so a row's score would
 depend on its neighbours. Here a scale is either fixed or a single token's own.
@@ -7,6 +7,7 @@ depend on its neighbours. Here a scale is either fixed or a single token's own.
 from __future__ import annotations
 
 from collections import defaultdict
+from copy import deepcopy
 
 import numpy as np
 import onnx
@@ -29,18 +30,14 @@ def quantise(model: onnx.ModelProto, samples: list[dict[str, np.ndarray]]) -> No
     The fixed scales are measured on `samples` of the graph's inputs. With none, no scale is fixed.
     """
     graph = model.graph
-    matrices = {
-        tensor.name: numpy_helper.to_array(tensor)
-        for tensor in graph.initializer
-        if len(tensor.dims) == 2 and tensor.data_type == TensorProto.FLOAT
-    }
+    matrices = _float_matrices(graph)
     tables = [n.input[0] for n in graph.node if _is_lookup(n) and n.input[0] in matrices]
     token_table = max(tables, key=lambda name: len(matrices[name]), default=None)
     weights = defaultdict(list)
     for node in graph.node:
         if (weight := _weight(node, matrices)) is not None:
             weights[node.input[0]].append(weight)
-    rewriter = _Rewriter(fixed_limits(model, weights, samples))
+    rewriter = _Rewriter("int8", fixed_limits(model, weights, samples))
     for node in graph.node:
         if (weight := _weight(node, matrices)) is not None:
             rewriter.product(node, weight)
@@ -52,13 +49,39 @@ def quantise(model: onnx.ModelProto, samples: list[dict[str, np.ndarray]]) -> No
             rewriter.nodes.append(node)
     rewriter.replace_in(graph)
     merge_products(graph)
+    _import_runtime_operators(model)
+
+
+def with_quantised_matrix(model: onnx.ModelProto, name: str) -> onnx.ModelProto:
+    """A copy in which the products with this one matrix are quantised."""
+    model = deepcopy(model)
+    matrices, rewriter = {name: _float_matrices(model.graph)[name]}, _Rewriter(f"int8/{name}", {})
+    for node in model.graph.node:
+        if (weight := _weight(node, matrices)) is None:
+            rewriter.nodes.append(node)
+        else:
+            rewriter.product(node, weight)
+    rewriter.replace_in(model.graph)
+    _import_runtime_operators(model)
+    return model
+
+
+def _float_matrices(graph: onnx.GraphProto) -> dict[str, np.ndarray]:
+    return {
+        tensor.name: numpy_helper.to_array(tensor)
+        for tensor in graph.initializer
+        if len(tensor.dims) == 2 and tensor.data_type == TensorProto.FLOAT
+    }
+
+
+def _import_runtime_operators(model: onnx.ModelProto) -> None:
     if all(opset.domain != RUNTIME_DOMAIN for opset in model.opset_import):
         model.opset_import.append(helper.make_opsetid(RUNTIME_DOMAIN, 1))
 
 
 class _Rewriter(Nodes):
-    def __init__(self, limits: dict[str, np.ndarray]) -> None:
-        super().__init__("int8")
+    def __init__(self, prefix: str, limits: dict[str, np.ndarray]) -> None:
+        super().__init__(prefix)
         self._limits = limits
         self._step = self.constant(np.float32(1 / LARGEST_BYTE))
         self._zero = self.constant(np.uint8(ZERO_POINT))

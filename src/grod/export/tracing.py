@@ -22,7 +22,7 @@ from grod.encoders.image import ImageEncoder
 from grod.encoders.source import quiet_transformers
 from grod.encoders.text import TextEncoder
 from grod.errors import InputError
-from grod.export.fused import fused_views, is_fusable
+from grod.export.fused import fused_views
 
 OPSET = 20
 
@@ -38,6 +38,8 @@ def trace_encoder(embedder: TorchEmbedder, names: list[str]) -> onnx.ModelProto:
     if isinstance(encoder, ImageEncoder):
 
         def of_image(pixels: Tensor) -> tuple[Tensor, ...]:
+            if encoder.architecture is not None:
+                return in_order(fused_views(views, encoder.embed_pixels(pixels), None))
             return in_order(views.around(partial(encoder.pixel_features, pixels), None))
 
         pixels = torch.zeros(2, 3, encoder.height, encoder.width, dtype=torch.uint8)
@@ -48,8 +50,11 @@ def trace_encoder(embedder: TorchEmbedder, names: list[str]) -> onnx.ModelProto:
     def of_text(input_ids: Tensor, attention_mask: Tensor) -> tuple[Tensor, ...]:
         # RoBERTa's positions and GPT-2's own head look for the pad id, whatever the caller used.
         input_ids = input_ids.masked_fill(attention_mask == 0, encoder.pad_id)
-        if is_fusable(encoder):
-            found = fused_views(views, input_ids, attention_mask)
+        if encoder.architecture is not None:
+            hidden = encoder.backbone.embeddings(
+                input_ids=input_ids, token_type_ids=torch.zeros_like(input_ids)
+            )
+            found = fused_views(views, hidden, attention_mask)
         else:
             plain = partial(encoder.padded_features, input_ids, attention_mask)
             found = views.around(plain, attention_mask)

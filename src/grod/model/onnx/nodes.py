@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,18 @@ class Nodes:
         graph.ClearField("initializer")
         graph.initializer.extend(kept)
         self.append_to(graph)
+
+
+def keep_outputs(graph: onnx.GraphProto, names: Collection[str]) -> None:
+    """Drop the other outputs, and all that only they need."""
+    needed, kept = set(names), Nodes("")
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            kept.nodes.insert(0, node)
+            needed.update(inputs_of([node]))
+    kept.replace_in(graph)
+    for output in [each for each in graph.output if each.name not in names]:
+        graph.output.remove(output)
 
 
 def attributes(node: onnx.NodeProto) -> dict[str, Any]:
