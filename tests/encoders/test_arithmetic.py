@@ -26,3 +26,12 @@ def test_a_layer_that_trains_still_gets_its_gradient(monkeypatch):
     with arithmetic.in_precision(CPU, "float32"):
         layer(inputs).sum().backward()
     torch.testing.assert_close(layer.weight.grad[0], inputs.sum(dim=0), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="PyTorch lacks MKL")
+def test_storing_by_column_keeps_the_weights(monkeypatch):
+    monkeypatch.setattr(arithmetic, "_onednn_is_faster", lambda: False)
+    layer = nn.Linear(8, 8)
+    before = layer.weight.clone()
+    arithmetic.store_by_column([nn.Sequential(layer)])
+    assert layer.weight.T.is_contiguous() and torch.equal(layer.weight, before)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from grod.detector.confidence import softmax
+from grod.detector.votes import VoteScorer
 from grod.embeddings import DENSE_VIEWS, Embeddings
 
 if TYPE_CHECKING:
@@ -64,6 +65,28 @@ class HeadScorer:
     def _features(self, views: Mapping[str, Any], xp: Any) -> Any:
         names = DENSE_VIEWS if self.strangeness.reads_every_view else DENSE_VIEWS[:1]
         return xp.concatenate([views[name] for name in names if name in views], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class VotesIn:
+    """The votes, computed by the encoder's own array library on the same memory.
+
+    NumPy's threads and PyTorch's each spin after their work, on the cores that the other needs.
+    """
+
+    votes: VoteScorer
+    xp: Any
+
+    def score(self, embeddings: Embeddings) -> tuple[np.ndarray, np.ndarray]:
+        tensors, views = (
+            {name: self.xp.asarray(array) for name, array in arrays.items()}
+            for arrays in (self.votes.tensors, embeddings)
+        )
+        votes, scores = map(
+            np.asarray, replace(self.votes, tensors=tensors).forward(views, self.xp)
+        )
+        with np.errstate(invalid="ignore"):  # A broken row stays NaN, and is reported as such.
+            return self.votes.probabilities(votes), scores.astype(np.float64)
 
 
 @dataclass(frozen=True)

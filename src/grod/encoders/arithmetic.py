@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
@@ -29,6 +29,15 @@ def in_precision(device: torch.device, precision: str | None) -> AbstractContext
     if precision == "bfloat16":
         return torch.autocast(device.type, dtype=torch.bfloat16)
     return _OneDnnProducts() if device.type == "cpu" and _onednn_is_faster() else nullcontext()
+
+
+def store_by_column(blocks: Iterable[nn.Module]) -> None:
+    """Lay the linear layers' weights out as MKL reads them fastest for a few tokens."""
+    if not torch.backends.mkl.is_available() or _onednn_is_faster():
+        return
+    for layer in (layer for block in blocks for layer in block.modules()):
+        if isinstance(layer, nn.Linear) and layer.weight.is_cpu:
+            layer.weight.data = layer.weight.data.T.contiguous().T
 
 
 @cache

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import torch
@@ -41,22 +42,41 @@ class Layout:
     """Moves between packed tokens (T, ...) and the padded grid (B, L, ...)."""
 
     def __init__(self, lengths: Tensor, device: torch.device) -> None:
-        self.lengths = lengths
-        self.shape = (len(lengths), int(lengths.max()))
-        columns = torch.arange(self.shape[1])
-        real = columns < lengths[:, None]
-        starts = lengths.cumsum(0) - lengths
-        self.ragged = not bool(real.all())
-        self.mask = send(real, device)
-        self.starts = send(starts, device)
-        self.positions = send(columns.expand(self.shape)[real], device)
-        self._sources = send((starts[:, None] + columns * real).flatten(), device)
-        self._cells = send(real.flatten().nonzero()[:, 0], device)
+        """The indices are made when first used, since rows of one length need few of them."""
+        self.lengths, self._device = lengths, device
+        counts = lengths.tolist()
+        self.shape = (len(counts), max(counts))
+        self.ragged = min(counts) < max(counts)
+
+    @cached_property
+    def mask(self) -> Tensor:
+        return send(self._real, self._device)
+
+    @cached_property
+    def positions(self) -> Tensor:
+        return send(self._real.nonzero()[:, 1], self._device)
+
+    @cached_property
+    def starts(self) -> Tensor:
+        return send(self.lengths.cumsum(0) - self.lengths, self._device)
+
+    @cached_property
+    def _real(self) -> Tensor:
+        return torch.arange(self.shape[1]) < self.lengths[:, None]
+
+    @cached_property
+    def _sources(self) -> Tensor:
+        columns = torch.arange(self.shape[1], device=self._device)
+        return (self.starts[:, None] + columns * self.mask).flatten()
+
+    @cached_property
+    def _cells(self) -> Tensor:
+        return send(self._real.flatten().nonzero()[:, 0], self._device)
 
     def pad(self, packed: Tensor) -> Tensor:
         """Padding repeats the row's first token, and must be masked."""
         cells = packed.index_select(0, self._sources) if self.ragged else packed
-        return cells.unflatten(0, self.shape)
+        return cells.view(*self.shape, *cells.shape[1:])
 
     def unpad(self, padded: Tensor) -> Tensor:
         cells = padded.flatten(0, 1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 from grod._util.processes import ProcessGroup
 from grod.data import Input, Modality
 from grod.embeddings import Embeddings
-from grod.encoders.arithmetic import in_precision
+from grod.encoders.arithmetic import in_precision, store_by_column
 from grod.encoders.base import Encoder
 from grod.encoders.batch import Batch
 from grod.encoders.lexical import Lexicon, add_symbols, missing_symbols
@@ -22,6 +23,7 @@ from grod.scores import GradientScore
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TorchEmbedder:
+    xp: ClassVar[Any] = torch  # The model computes its votes with this too.
     views: Views
     head: nn.Module | None = None  # on the CPU
     lexicon: Lexicon | None = None
@@ -29,6 +31,9 @@ class TorchEmbedder:
     gradient_score: GradientScore | None = None
     # Set only while every process of the group embeds the same inputs.
     processes: ProcessGroup | None = None
+
+    def __post_init__(self) -> None:
+        store_by_column([*self.encoder.blocks, *self.views.blocks])
 
     @property
     def encoder(self) -> Encoder:

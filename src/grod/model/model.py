@@ -15,7 +15,8 @@ from grod._util.progress import progress
 from grod.data import Examples, Input, Modality, Record, records_from_inputs
 from grod.detector.calibration import Calibration
 from grod.detector.detector import Detector
-from grod.detector.scorers import Scorer
+from grod.detector.scorers import Scorer, VotesIn
+from grod.detector.votes import VoteScorer
 from grod.embeddings import Embeddings
 from grod.errors import GrodError, option
 from grod.model.examples import nearest_rows
@@ -50,7 +51,7 @@ class Outputs:
     embeddings: Embeddings
 
     @classmethod
-    def of(cls, scorer: Scorer, embeddings: Embeddings) -> Outputs:
+    def of(cls, scorer: Scorer | VotesIn, embeddings: Embeddings) -> Outputs:
         parts = [scorer.score(embeddings.take(rows)) for rows in chunks(len(embeddings["top"]))]
         probabilities, scores = map(np.concatenate, zip(*parts, strict=True))
         return cls(probabilities, scores, embeddings)
@@ -87,9 +88,14 @@ class Model:
         """The input and label columns of the training data."""
         return self.info.text_column, self.info.label_column
 
+    @property
+    def _scorer(self) -> Scorer | VotesIn:
+        scorer, xp = self.detector.scorer, getattr(self.embedder, "xp", np)
+        return VotesIn(scorer, xp) if isinstance(scorer, VoteScorer) else scorer
+
     def run(self, inputs: Sequence[Input], title: str = "Predicting") -> Outputs:
         """The raw answers for at least one usable input, with a progress bar."""
-        return Outputs.of(self.detector.scorer, embed_all(self.embedder, inputs, title))
+        return Outputs.of(self._scorer, embed_all(self.embedder, inputs, title))
 
     def rejects(self, outputs: Outputs) -> np.ndarray:
         return self.calibration.rejects(outputs.ood_scores, outputs.confidences)
@@ -117,7 +123,7 @@ class Model:
 
     def _answers(self, inputs: list[Input], explain: bool) -> Iterator[dict[str, Any]]:
         embeddings, truncated = self.embedder.embed(inputs)
-        outputs, labels = Outputs.of(self.detector.scorer, embeddings), self.labels
+        outputs, labels = Outputs.of(self._scorer, embeddings), self.labels
         p_values, rejected = self.calibration.p_values(outputs.ood_scores), self.rejects(outputs)
         finite = np.isfinite(outputs.ood_scores + outputs.probabilities.sum(axis=1))
         if explain:
@@ -148,7 +154,7 @@ class Model:
             yield answer
 
     def _score(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        return self.detector.scorer.score(self.embedder.embed(texts)[0])
+        return self._scorer.score(self.embedder.embed(texts)[0])
 
 
 def offered_classes(probabilities: np.ndarray) -> list[int]:

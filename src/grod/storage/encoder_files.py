@@ -32,7 +32,8 @@ def write_embedder(embedder: Embedder, folder: Path) -> dict[str, Any]:
     if embedder.head is not None:
         save_file(embedder.head.state_dict(), folder / HEAD_FILE)
     if embedder.views.pretrained:
-        save_file(embedder.views.state_dict(), folder / PRETRAINED_FILE)
+        weights = {name: each.contiguous() for name, each in embedder.views.state_dict().items()}
+        save_file(weights, folder / PRETRAINED_FILE)
     if embedder.lexicon is not None:
         write_arrays(folder / LEXICON_FILE, embedder.lexicon.tensors)
     return {
