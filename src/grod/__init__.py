@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from grod.errors import naming_missing_packages
+
 if TYPE_CHECKING:
     from grod import scores, theory
     from grod.classifier import Classifier, load
@@ -34,11 +36,11 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("scores", "theory"):
-        return import_module(f"grod.{name}")
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'grod' has no attribute {name!r}")
-    return getattr(import_module(f"grod.{_HOMES[name]}"), name)
+    with naming_missing_packages():
+        module = import_module(f"grod.{_HOMES.get(name, name)}")
+    return getattr(module, name) if name in _HOMES else module
 
 
 def __dir__() -> list[str]:

@@ -4,6 +4,10 @@ import importlib.util
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+# What an export's requirements leave out of grod's own, by the name that is imported.
+ADDED_ALONE = {"pyarrow": "pyarrow", "scipy": "scipy", "sklearn": "scikit-learn"}
+ADDED_TOGETHER = ("torch", "transformers", "accelerate")
+
 _as_flags = False
 
 
@@ -32,6 +36,22 @@ def options_as_flags() -> Iterator[None]:
         yield
     finally:
         _as_flags = before
+
+
+@contextmanager
+def naming_missing_packages() -> Iterator[None]:
+    """Say what to install where grod has only an export's requirements."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        module = (error.name or "").partition(".")[0]
+        if module in ADDED_ALONE:
+            advice = f"Install it: pip install {ADDED_ALONE[module]}"
+        elif module in ADDED_TOGETHER:
+            advice = "Install grod with its dependencies: pip install . in the checkout."
+        else:
+            raise
+        raise InputError(f"This needs the package '{module}'. {advice}") from error
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,9 @@ def test_evaluate_and_the_truncation_notice(exports, text_model, fresh_csv, grod
 
 def test_serving_an_export(exports):
     export = open_model(exports / "int8")
-    with fakes.serving_folder(ModelFolder(exports / "int8", open_model)) as client:
+    with fakes.serving_folder(
+        ModelFolder(exports / "int8", partial(open_model, to_serve=True))
+    ) as client:
         assert fakes.labels(fakes.post(client, *TEXTS)) == [p.label for p in export.decide(TEXTS)]
 
 
@@ -178,7 +181,7 @@ def test_a_graph_that_ignores_padding_fails_parity(text_model, tmp_path, grod_cl
     monkeypatch.setattr(
         tracing,
         "fused_views",
-        lambda views, ids, mask: right(views, ids, torch.ones_like(mask)),
+        lambda views, tokens, mask: right(views, tokens, torch.ones_like(mask)),
     )
     result = grod_cli("export", text_model, "-o", tmp_path / "out")
     assert result.status == 1 and "parity check failed" in result.err
@@ -215,14 +218,10 @@ def test_the_example_needs_only_onnx_runtime_and_the_tokenizer(exports):
     assert labels == grod.load(exports / "int8").predict(TEXTS)
 
 
-@pytest.mark.parametrize("modality", ["text", "image"])
-def test_predict_needs_no_torch(exports, tmp_path, modality):
-    if modality == "text":
-        inputs, blocked = TEXTS[:-1], ["torch", "onnx", "transformers"]
-        data = tiny.write_csv(tmp_path / "texts.csv", inputs)
-    else:
-        inputs, blocked = tiny.images(1, seed=7)[0], ["torch", "onnx"]
-        data = tiny.write_folders(tmp_path, inputs, ["new"] * 3) / "new"
-    code = "runpy.run_module('grod', run_name='__main__')"
-    labels = run_without(blocked, code, "predict", exports / modality, data, "--format", "jsonl")
-    assert labels == grod.load(exports / modality).predict(inputs)
+def test_a_served_export_holds_no_rows_and_outlives_its_files(exports, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    folder = shutil.copytree(exports / "int8", tmp_path / "export")
+    served, expected = open_model(folder, to_serve=True), open_model(folder).decide(TEXTS)
+    (folder / "model.onnx").write_bytes(b"")
+    assert served.decide(TEXTS) == expected
+    assert len(served.detector.bank) == 0

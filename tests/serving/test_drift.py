@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from scipy.stats import betabinom
 
-from grod.serving.drift import WINDOW, DriftMonitor
+from grod.serving.drift import WINDOW, DriftMonitor, beta_binomial_tail
 
 
 @pytest.mark.parametrize("rows", [10, 40, 1000])
@@ -46,3 +47,10 @@ def test_the_share_must_be_well_above_the_expected_one(expected, unknowns, drift
     monitor = DriftMonitor(expected, 10_000)
     monitor.observe([True] * unknowns + [False] * (WINDOW - unknowns))
     assert monitor.drifting == drifting
+
+
+@pytest.mark.parametrize(("a", "b"), [(1, 1), (1, 19), (151, 2847), (40, 1), (5001, 95_000)])
+@pytest.mark.parametrize(("least", "trials"), [(0, 30), (3, 30), (30, 30), (60, 500)])
+def test_the_tail_is_scipys(least, trials, a, b):
+    expected = betabinom.pmf(range(least, trials + 1), trials, a, b).sum()
+    assert beta_binomial_tail(least, trials, a, b) == pytest.approx(expected, rel=1e-6, abs=0)

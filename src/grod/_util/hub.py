@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+import os
 
 from grod.errors import InputError, option
 
@@ -11,13 +11,15 @@ TIMEOUT_SECONDS = 8
 
 def is_hub_name(name: str) -> bool:
     """Whether `name` could name a hub repository, and no local path."""
+    if os.path.exists(name):  # First, because the hub's client is slow to import.
+        return False
     from huggingface_hub.utils import validate_repo_id
 
     try:
         validate_repo_id(name)
     except ValueError:
         return False
-    return not Path(name).exists()
+    return True
 
 
 def hub_answers(name: str, filename: str, revision: str | None = None) -> bool:

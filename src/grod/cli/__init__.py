@@ -31,7 +31,7 @@ from grod.cli.review import review
 from grod.cli.serve import serve
 from grod.cli.train import train
 from grod.cli.update import update
-from grod.errors import GrodError, InputError, options_as_flags
+from grod.errors import GrodError, InputError, naming_missing_packages, options_as_flags
 
 COMMANDS = (
     train,
@@ -97,7 +97,12 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Windows gives a pipe or a file a code page.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        with notices(is_first_process()), options_as_flags(), _terminating_like_ctrl_c():
+        with (
+            notices(is_first_process()),
+            options_as_flags(),
+            naming_missing_packages(),
+            _terminating_like_ctrl_c(),
+        ):
             app(arguments, prog_name="grod")
     except GrodError as error:
         print(f"Error: {printable(str(error))}", file=sys.stderr)

@@ -55,6 +55,6 @@ def serve(
     from grod.storage.saved import locate, open_model
 
     def load() -> ModelFolder:
-        return ModelFolder(locate(model), lambda folder: open_model(folder, device))
+        return ModelFolder(locate(model), lambda folder: open_model(folder, device, to_serve=True))
 
     run_server(load, settings, host, port)

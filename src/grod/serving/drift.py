@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import betabinom
 
 log = logging.getLogger(__name__)
 
@@ -58,5 +57,13 @@ class DriftMonitor:
         j = round(self.expected_share * self._rows)
         if j == self._rows:
             return 1.0
-        counts = np.arange(sum(self._recent), self.recent_inputs + 1)
-        return float(betabinom.pmf(counts, self.recent_inputs, j + 1, self._rows - j).sum())
+        return beta_binomial_tail(sum(self._recent), self.recent_inputs, j + 1, self._rows - j)
+
+
+def beta_binomial_tail(least: int, trials: int, a: int, b: int) -> float:
+    """The chance of at least `least` successes. SciPy would add a third to a server's size."""
+    k = np.arange(trials)
+    ratios = (trials - k) / (k + 1) * (k + a) / (trials - k - 1 + b)  # P(k + 1) / P(k)
+    logs = np.append(0, np.log(ratios).cumsum())
+    masses = np.exp(logs - logs.max())
+    return float(masses[least:].sum() / masses.sum())

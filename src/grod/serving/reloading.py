@@ -57,6 +57,7 @@ class ModelFolder:
             self._seen = self._tried = _snapshot(path)
             served = self._load(self._seen)
         self.current = served
+        self._has_garbage.set()  # Loading leaves some.
 
     @contextmanager
     def watching(self, seconds: float) -> Iterator[None]:

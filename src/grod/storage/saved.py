@@ -6,10 +6,13 @@ import os
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
+
 from grod._util.disk.atomic import claim
 from grod._util.disk.manifest import MANIFEST, README, Kind, read_manifest, write_manifest
 from grod._util.disk.swap import recover
 from grod._util.hub import hub_answers, is_hub_name
+from grod.detector.detector import Detector
 from grod.errors import InputError
 from grod.model import Model, ModelInfo
 from grod.model.onnx.embedder import OnnxEmbedder
@@ -19,18 +22,29 @@ from grod.storage.card import model_card
 
 
 def open_model(
-    source: str | os.PathLike[str], device: str | None = None, *, under_torchrun: bool = False
+    source: str | os.PathLike[str],
+    device: str | None = None,
+    *,
+    under_torchrun: bool = False,
+    to_serve: bool = False,
 ) -> Model:
-    """`under_torchrun` says that, if there are several processes, all will run the same inputs."""
+    """`under_torchrun` says that, if there are several processes, all will run the same inputs.
+
+    A model opened `to_serve` holds only what deciding needs, so it must not be saved or changed.
+    """
     folder = locate(source)
     manifest = read_manifest(folder)
     if manifest["format_version"] == 1:
         manifest, detector = format_1.migrate(folder, manifest)
     else:
         detector = detector_files.read_detector(folder, manifest)
+    if to_serve:
+        detector = Detector(detector.bank.take(np.arange(0)), detector.scorer, detector.calibration)
     info = ModelInfo(**{**manifest["info"], "options": Options(**manifest["info"]["options"])})
     if manifest["kind"] == "export":
-        embedder = export_files.read_embedder(folder, manifest, detector.calibration, device)
+        embedder = export_files.read_embedder(
+            folder, manifest, detector.calibration, device, to_serve
+        )
         return Model(embedder, detector, info)
 
     from grod.storage.encoder_files import read_embedder

@@ -14,7 +14,15 @@ from grod.errors import InputError
 MANIFEST = "grod.json"
 FORMAT_VERSION = 2
 README = "README.md"
-RESERVED = {"format_version", "kind", "files", "readme_sha256", "checksum"}
+DOCKERFILE, REQUIREMENTS = "Dockerfile", "requirements.txt"
+# Files that the user may edit, and the keys of their digests. Those are never verified: they only
+# tell an overwrite whether the file has been edited.
+EDITABLE = {
+    README: "readme_sha256",
+    DOCKERFILE: "dockerfile_sha256",
+    REQUIREMENTS: "requirements_sha256",
+}
+RESERVED = {"format_version", "kind", "files", "checksum", *EDITABLE.values()}
 CLUTTER = {".ds_store", ".directory", "thumbs.db", "ehthumbs.db", "desktop.ini"}
 ADVICE = "Copy the folder again from its source, or create it again."
 
@@ -27,13 +35,11 @@ def write_manifest(folder: str | os.PathLike[str], kind: Kind, content: dict[str
     folder = Path(folder)
     if clash := RESERVED & content.keys():
         raise ValueError(f"The manifest reserves the keys {sorted(clash)}.")
-    names = sorted(set(_file_names(folder, folder)) - {MANIFEST, README})
+    names = sorted(set(_file_names(folder, folder)) - {MANIFEST, *EDITABLE})
     # The round trip makes the checksum that of what a reader will parse.
     manifest = {"format_version": FORMAT_VERSION, "kind": kind, **json.loads(json.dumps(content))}
     manifest["files"] = {name: _sha256(folder / name) for name in names}
-    if (folder / README).is_file():
-        # Never verified: it only tells an overwrite whether the user has edited the card.
-        manifest["readme_sha256"] = _sha256(folder / README)
+    manifest |= {EDITABLE[name]: digest for name, digest in _editable_digests(folder).items()}
     manifest["checksum"] = _checksum(manifest)
     text = json.dumps(manifest, indent=2, allow_nan=False)
     (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
@@ -82,14 +88,17 @@ def written_by_grod(folder: Path) -> set[str] | None:
     except (InputError, OSError):
         return None
     names = {MANIFEST, *(name.split("/")[0] for name in manifest["files"])}
-    if (folder / README).is_file() and _sha256(folder / README) == manifest.get("readme_sha256"):
-        names.add(README)
-    return names
+    digests = _editable_digests(folder)
+    return names | {name for name in digests if digests[name] == manifest.get(EDITABLE[name])}
 
 
 def is_clutter(name: str) -> bool:
     """Whether a file is one that file managers and archivers leave behind."""
     return name.lower() in CLUTTER or name.startswith("._") or name.endswith(":Zone.Identifier")
+
+
+def _editable_digests(folder: Path) -> dict[str, str]:
+    return {name: _sha256(folder / name) for name in EDITABLE if (folder / name).is_file()}
 
 
 def _verified_manifest(folder: Path) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,20 @@ MOST_THREADS_PER_BATCH = 8
 class Engine:
     """One batch is shared out among the cores; several batches get a core each, which is faster."""
 
-    def __init__(self, graph: bytes) -> None:
-        if EXTERNAL_DATA_KEY in graph:
+    def __init__(self, graph: bytes | Path) -> None:
+        """Given a file, it keeps no copy of the graph in memory, and reads it only now."""
+        self._source = graph
+        if EXTERNAL_DATA_KEY in self.graph:
             raise InputError("The ONNX graph refers to data in other files, which is never read.")
-        self.graph = graph
         self._threads = _usable_threads()
         self._sharers = min(self._threads, MOST_THREADS_PER_BATCH)
         self._shared = self._session(self._sharers)
+        if isinstance(graph, Path) and self._sharers > 1:
+            self._one_thread = self._session(1)
+
+    @property
+    def graph(self) -> bytes:
+        return self._source.read_bytes() if isinstance(self._source, Path) else self._source
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Sessions cannot be copied, so a copy of the model starts its own."""
@@ -50,9 +58,11 @@ class Engine:
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
+        # Otherwise its idle threads spin on the cores that a server's other work needs.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         options.log_severity_level = ONLY_FATAL_MESSAGES
         try:
-            return onnxruntime.InferenceSession(self.graph, options, ["CPUExecutionProvider"])
+            return onnxruntime.InferenceSession(self._source, options, ["CPUExecutionProvider"])
         except Exception as error:  # Its errors share no narrower base.
             reason = str(error).strip().partition("\n")[0]
             raise InputError(f"ONNX Runtime cannot load the graph: {reason}") from error

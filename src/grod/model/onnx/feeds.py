@@ -6,6 +6,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -29,6 +30,8 @@ class Feed:
 
 
 class Feeder(Protocol):
+    packages: tuple[str, ...]  # that it needs beside those of every export
+
     def save(self, folder: Path) -> None:
         """Write the files that the class's `load` reads."""
 
@@ -37,6 +40,8 @@ class Feeder(Protocol):
 
 
 class TextFeeder:
+    packages: tuple[str, ...] = ()
+
     def __init__(self, settings: str, prompt: str = "") -> None:
         """`settings` is a tokenizer as JSON, with its truncation and padding set."""
         from tokenizers import Tokenizer
@@ -87,15 +92,17 @@ class TextFeeder:
 
 
 class ImageFeeder:
-    def __init__(self, settings: str) -> None:
-        import transformers
+    packages: tuple[str, ...] = ()
 
-        self.settings = settings
-        config = json.loads(settings)
-        name = f"{config['image_processor_type'].removesuffix('Pil')}Pil"
-        if not hasattr(transformers, name):
-            raise InputError(f"This version of Transformers has no image processor {name}.")
-        self._processor = getattr(transformers, name).from_dict(config)
+    def __init__(self, settings: str) -> None:
+        from grod.data.resizing import is_plain, plain_pixels, to_pixels
+
+        self.settings, config = settings, json.loads(settings)
+        if is_plain(config):
+            self._pixels = partial(plain_pixels, config)
+        else:
+            self._pixels = partial(to_pixels, _processor_from_transformers(config))
+            self.packages = ("transformers",)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -105,14 +112,21 @@ class ImageFeeder:
         (folder / PROCESSOR_FILE).write_text(self.settings, encoding="utf-8")
 
     def feeds(self, inputs: Sequence[Any]) -> tuple[list[Feed], list[bool]]:
-        from grod.data.resizing import to_pixels
-
-        pixels = np.stack([to_pixels(self._processor, image.load()) for image in inputs])
+        pixels = np.stack([self._pixels(image.load()) for image in inputs])
         groups = _evenly(list(range(len(inputs))), IMAGES_AT_ONCE)
         return [Feed(rows, {"pixels": pixels[rows]}) for rows in groups], [False] * len(inputs)
 
 
 FEEDERS: dict[str, type[TextFeeder | ImageFeeder]] = {"text": TextFeeder, "image": ImageFeeder}
+
+
+def _processor_from_transformers(config: dict[str, Any]) -> Any:
+    import transformers
+
+    name = f"{config['image_processor_type'].removesuffix('Pil')}Pil"
+    if not hasattr(transformers, name):
+        raise InputError(f"This version of Transformers has no image processor {name}.")
+    return getattr(transformers, name).from_dict(config)
 
 
 def _evenly(rows: list[int], most: int) -> list[list[int]]:

@@ -1,0 +1,48 @@
+"""The files with which an export is deployed without PyTorch: its requirements and a Dockerfile."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+
+from grod._util.disk.manifest import DOCKERFILE, REQUIREMENTS
+
+# What `predict`, `calibrate` and `serve` import, given an export.
+PACKAGES = (
+    *("charset-normalizer", "filelock", "huggingface-hub", "numpy", "pillow", "python-calamine"),
+    *("pyyaml", "rich", "safetensors", "tokenizers", "typer", "onnx", "onnxruntime"),
+    *("fastapi", "fastapi-offline", "prometheus-client", "pydantic", "python-multipart", "uvicorn"),
+)
+REQUIREMENTS_HEADING = """\
+# What `grod predict`, `grod calibrate` and `grod serve` need for this export. Install these, and
+# then grod itself with `pip install --no-deps`.
+"""
+IMAGE_RECIPE = """\
+# Serves this export. In this folder, with CHECKOUT the folder of grod's source:
+#   docker build --build-context grod=CHECKOUT -t classifier .
+#   docker run -p 8000:8000 classifier
+FROM python:3.11-slim
+
+COPY requirements.txt /tmp/
+RUN pip install --no-cache-dir -r /tmp/requirements.txt
+
+COPY --from=grod pyproject.toml README.md LICENSE /tmp/grod/
+COPY --from=grod src /tmp/grod/src
+RUN pip install --no-cache-dir --no-deps /tmp/grod
+
+COPY --chown=nobody . /models/export
+USER nobody
+EXPOSE 8000
+CMD ["grod", "serve", "/models/export", "--host", "0.0.0.0"]
+"""
+
+
+def write_deployment(folder: Path, more_packages: Iterable[str]) -> None:
+    """Each package is given the versions that grod itself asks for."""
+    declared = [line.partition(";")[0] for line in metadata.requires("grod-ood") or ()]
+    by_name = {re.split(r"[^\w-]", line)[0]: line for line in declared}
+    lines = sorted(f"{by_name[name]}\n" for name in (*PACKAGES, *more_packages))
+    (folder / REQUIREMENTS).write_text("".join([REQUIREMENTS_HEADING, *lines]), encoding="utf-8")
+    (folder / DOCKERFILE).write_text(IMAGE_RECIPE, encoding="utf-8")

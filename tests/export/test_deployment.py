@@ -1,0 +1,171 @@
+"""An export where only its own requirements are installed."""
+
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from importlib import metadata
+
+import numpy as np
+import pyarrow
+import pytest
+import transformers
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from PIL import Image
+from pyarrow import parquet
+
+import grod
+from grod.data import ImageRef
+from grod.data.resizing import PLAIN_PROCESSORS, to_pixels
+from grod.model.onnx.feeds import ImageFeeder
+from tests import tiny
+from tests.export.graph import decided_by_the_graph
+from tests.serving import fakes
+
+
+def installed_by(folder):
+    """The distributions that installing the export's requirements would bring."""
+    lines = (folder / "requirements.txt").read_text().splitlines()
+    waiting, found = [line for line in lines if not line.startswith("#")], set()
+    while waiting:
+        wanted = Requirement(waiting.pop())
+        name = canonicalize_name(wanted.name)
+        if name not in found and (not wanted.marker or wanted.marker.evaluate({"extra": ""})):
+            found.add(name)
+            waiting += metadata.requires(name) or []
+    return found
+
+
+@pytest.fixture(scope="module")
+def light_python(exports):
+    """The start of a command that runs code as if nothing else were installed."""
+    allowed = installed_by(exports / "int8") | {"grod-ood"}
+    blocked = [
+        module
+        for module, owners in metadata.packages_distributions().items()
+        if allowed.isdisjoint(map(canonicalize_name, owners))
+    ]
+    assert {"torch", "transformers", "scipy", "sklearn", "pyarrow"} <= set(blocked)
+    prelude = f"import runpy, sys\nsys.modules.update(dict.fromkeys({blocked!r}))\n"
+    return lambda code: [sys.executable, "-c", prelude + code]
+
+
+@pytest.fixture(scope="module")
+def light_grod(light_python):
+    start = light_python("runpy.run_module('grod', run_name='__main__')")
+    return lambda *arguments: [*start, *map(str, arguments)]
+
+
+def run(command, status=0):
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+@pytest.mark.parametrize("name", ["int8", "image"])
+def test_predict_calibrate_and_serve(exports, light_grod, tmp_path, name):
+    folder = shutil.copytree(exports / name, tmp_path / "export")
+    inputs, labels = (tiny.images if name == "image" else tiny.texts)(10, seed=7)
+    if name == "image":
+        data = tiny.write_folders(tmp_path / "data", inputs, labels)
+        given = next(data.rglob("*.png"))
+        first, request = ImageRef(given), {"files": {"inputs": given.read_bytes()}}
+    else:
+        given = data = tiny.write_csv(tmp_path / "data.csv", inputs, labels)
+        first, request = inputs[0], {"json": {"inputs": inputs[:1]}}
+
+    run(light_grod("calibrate", folder, data, "--max-error", 0.4))
+    run(light_grod("calibrate", folder, "--reject-rate", 0.3))
+    export = grod.load(folder)
+    (expected,) = export.decide([first])
+    assert export.promised_rate_ == 0.3
+    assert decided_by_the_graph(folder, [first]) == [(expected.unknown, expected.p_value)]
+
+    out = run(light_grod("predict", folder, given, "--format", "jsonl", "--explain")).stdout
+    assert json.loads(out.splitlines()[0])["p_value"] == expected.p_value
+
+    command = light_grod("serve", folder, "--port", 0, "--log", tmp_path / "log.jsonl")
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            line = server.stderr.readline()
+            url = re.search(r"http://127\.0\.0\.1:\d+", line)
+            assert url, line
+            with fakes.client_of(url[0]) as client:
+                (answer,) = client.post("/predict", **request).json()["predictions"]
+                assert answer["p_value"] == expected.p_value
+                assert client.get("/metrics").status_code == 200
+            server.send_signal(signal.SIGTERM)
+            assert server.wait(60) == 0
+        finally:
+            server.kill()
+
+
+def test_what_needs_more_says_what_to_install(
+    exports, text_model, fresh_csv, light_grod, light_python, tmp_path
+):
+    folder = shutil.copytree(exports / "int8", tmp_path / "export")
+    table = tmp_path / "data.parquet"
+    parquet.write_table(pyarrow.table({"text": ["card"]}), table)
+    whole = "pip install . in the checkout"
+    for arguments, advice in [
+        (["train", fresh_csv, "-o", tmp_path / "model"], whole),
+        (["predict", text_model, "--text", "card"], whole),
+        (["predict", folder, table], "pip install pyarrow"),
+        (
+            ["calibrate", folder, fresh_csv, "--max-error", 0.4, "--confidence", 0.9],
+            "install scipy",
+        ),
+    ]:
+        error = run(light_grod(*arguments), status=2).stderr
+        assert advice in error and "Traceback" not in error
+    assert "pip install scikit-learn" in run(light_python("from grod import load"), status=1).stderr
+
+
+def test_the_deployment_files_may_be_edited_and_are_then_kept(exports, grod_cli, tmp_path):
+    folder = shutil.copytree(exports / "text", tmp_path / "export")
+    original = (folder / "requirements.txt").read_text()
+    (folder / "requirements.txt").write_text(f"{original}pyarrow\n")
+    assert grod_cli("calibrate", folder, "--reject-rate", 0.2).status == 0
+    assert [path.name for path in folder.glob("*.previous*")] == ["requirements.previous.txt"]
+    assert (folder / "requirements.previous.txt").read_text().endswith("pyarrow\n")
+    assert (folder / "requirements.txt").read_text() == original
+    assert "--no-deps" in (folder / "Dockerfile").read_text()
+
+
+SQUARE, CROP = {"height": 30, "width": 22}, {"do_center_crop": True}
+SETTINGS = [
+    {},
+    {"size": SQUARE, "do_center_crop": False, "resample": 0},
+    {"size": {"shortest_edge": 37}, "crop_size": SQUARE, **CROP},
+    {"size": {"shortest_edge": 19}, "crop_size": SQUARE, **CROP},  # The crop is the larger.
+]
+
+
+def assert_same_pixels(feeder, processor):
+    rng = np.random.default_rng(0)
+    for sides in [(32, 32), (91, 50), (3, 7), (201, 333), (2, 500)]:
+        image = Image.fromarray(rng.integers(256, size=(*sides, 3), dtype=np.uint8))
+        (feed,), _ = feeder.feeds([ImageRef(image)])
+        np.testing.assert_array_equal(feed.arrays["pixels"][0], to_pixels(processor, image))
+
+
+@pytest.mark.parametrize("settings", SETTINGS)
+@pytest.mark.parametrize("name", PLAIN_PROCESSORS)
+def test_images_are_resized_as_transformers_does(name, settings):
+    processor = getattr(transformers, f"{name}ImageProcessorPil")(**settings)
+    feeder = ImageFeeder(processor.to_json_string())
+    assert feeder.packages == ()
+    assert_same_pixels(feeder, processor)
+
+
+def test_a_processor_with_steps_of_its_own_adds_transformers(image_model, tmp_path):
+    classifier = grod.load(image_model)
+    encoder = classifier._fitted().embedder.encoder
+    size = {"shortest_edge": encoder.height}
+    encoder.processor = transformers.ConvNextImageProcessorPil(size=size, crop_pct=0.5)
+    classifier.export(tmp_path / "export")
+    assert "transformers" in installed_by(tmp_path / "export")
+    assert_same_pixels(ImageFeeder.load(tmp_path / "export"), encoder.processor)
