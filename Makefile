@@ -4,7 +4,7 @@ INSTALLED := .venv/.installed
 # Where test-lowest and test-newest keep their environments.
 VENVS ?= .
 
-.PHONY: demo test test-lowest test-newest bench
+.PHONY: demo test quick test-lowest test-newest bench
 
 demo: $(INSTALLED)
 	$(BIN)/grod train examples/support_desk/train.csv -o runs/demo --overwrite
@@ -16,6 +16,14 @@ test: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+
+# The fast tests of each layer, with tiny models and no download.
+QUICK := data/test_columns.py data/test_formats.py detector disk/test_manifest.py \
+	encoders/test_views.py export/test_int8_votes.py maths methods/test_losses.py \
+	product/test_model_folder.py scores/test_formulas.py serving/test_api.py \
+	synthesis/test_equations.py
+quick: $(INSTALLED)
+	$(BIN)/pytest -q -m 'not real_model' $(addprefix tests/,$(QUICK))
 
 # The tests at the oldest and at the newest versions that pyproject.toml allows.
 test-lowest: RESOLUTION := lowest-direct
