@@ -4,7 +4,7 @@ import multiprocessing
 import resource
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from typing import Any
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 BERT = "google-bert/bert-base-uncased"
+ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -27,17 +28,24 @@ class Setup:
             raise SystemExit(f"{path} is missing. docs/performance.md says what --data holds.")
         return path
 
-    def clinc_model(self, score: str = "votes") -> Path:
+    def clinc_model(self) -> Path:
         """A model of CLINC150, trained now if an earlier benchmark has not left one."""
-        folder = self.work / f"clinc150-{score}"
+        folder = self.work / "clinc150-votes"
         if not folder.exists():
-            isolated(command, *self.clinc_training(score))
+            isolated(command, *self.clinc_training())
         return folder
 
-    def clinc_training(self, score: str = "votes") -> list[Any]:
+    def clinc_training(self) -> list[Any]:
         data = [self.file("clinc150/train"), "--val", self.file("clinc150/val")]
-        options = ["--label-column", "label", "--method", "grod", "--score", score]
-        return ["train", *data, *options, "-o", self.work / f"clinc150-{score}", "--overwrite"]
+        options = ["--label-column", "label", "--method", "grod"]
+        return ["train", *data, *options, "-o", self.work / "clinc150-votes", "--overwrite"]
+
+    def export(self, model: Path, *options: Any) -> Path:
+        """Its export, written now unless an earlier benchmark has left one that is newer."""
+        folder = model.with_name(f"{model.name}-{'int8' if '--int8' in options else 'onnx'}")
+        if not folder.exists() or folder.stat().st_mtime < model.stat().st_mtime:
+            isolated(command, "export", model, "-o", folder, "--overwrite", *options)
+        return folder
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,12 @@ def seconds(function: Callable[[], Any]) -> float:
 def median_seconds(function: Callable[[], Any], repeats: int) -> float:
     function()
     return median(seconds(function) for _ in range(repeats))
+
+
+def in_turn(sides: Mapping[str, Callable[[], Any]]) -> dict[str, float]:
+    """Each side's median seconds. They take turns, so that the machine's drift affects all."""
+    rounds = [{name: seconds(side) for name, side in sides.items()} for _ in range(ROUNDS)]
+    return {name: median(each[name] for each in rounds) for name in sides}
 
 
 def line(work: str, ours: str, peer: str, ratio: float, *sides: Measured) -> str:

@@ -1,6 +1,11 @@
-"""Fine-tuning as people do it with Transformers' Trainer."""
+"""Fine-tuning and predicting as people do with Transformers' Trainer and pipeline.
+
+`python -m benchmarks.peer MODEL [TEXT]` classifies the text, or else serves on loopback.
+"""
 
 import io
+import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -74,3 +79,40 @@ def pooled_classifier(backbone: str, classes: int) -> Any:
             return {"loss": torch.nn.functional.cross_entropy(logits, labels), "logits": logits}
 
     return Pooled()
+
+
+def pipeline(model: Path, modality: str) -> Any:
+    """A classifier on our model's encoder. Its head is untrained, which changes no timing."""
+    import transformers
+
+    classes, backbone = (
+        len(json.loads((model / "grod.json").read_text())["labels"]),
+        model / "backbone",
+    )
+    return transformers.pipeline(
+        f"{modality}-classification",
+        str(backbone),
+        device="cpu",
+        model_kwargs={"num_labels": classes},
+    )
+
+
+def serve(classify: Any) -> None:
+    import uvicorn
+    from fastapi import FastAPI
+
+    app = FastAPI()
+
+    @app.post("/predict")
+    async def predict(body: dict[str, list[str]]) -> dict[str, Any]:
+        return {"predictions": classify(body["inputs"])}
+
+    uvicorn.run(app, host="127.0.0.1", port=0, access_log=False, timeout_keep_alive=75)
+
+
+if __name__ == "__main__":
+    classifier = pipeline(Path(sys.argv[1]), "text")
+    if sys.argv[2:]:
+        print(classifier(sys.argv[2]))
+    else:
+        serve(classifier)

@@ -1,77 +1,118 @@
-"""Deciding on CLINC150's test texts, beside Transformers' pipeline on the same encoder."""
+"""Deciding with the default models, beside Transformers' pipeline on the same encoder."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from statistics import median
+from typing import Any
 
 from benchmarks import peer
-from benchmarks.harness import Setup, command, isolated, line, median_seconds, seconds
+from benchmarks.end_to_end import first_of_each_class
+from benchmarks.harness import Setup, command, in_turn, isolated
 
-BULK_ROWS, SINGLE_ROWS, REPEATS = 1024, 150, 3
+BULK_ROWS, SINGLE_ROWS = 1024, 100
+IMAGES, TRAINING_IMAGES_PER_CLASS, CALIBRATION_IMAGES_PER_CLASS = 48, 500, 10
+PIPELINE_BATCH = {"text": 64, "image": 8}
+BARE = "bare int8 encoder"
+
+
+def clinc_texts(setup: Setup, count: int) -> list[str]:
+    """The file is sorted by class, which would give the pipeline batches of too even a length."""
+    return random.Random(0).sample(peer.read(setup.file("clinc150/test"))[0], count)
 
 
 def predict(setup: Setup) -> Iterator[str]:
-    default, energy = setup.clinc_model(), setup.clinc_model("energy")
-    # The file is sorted by class, which would give the pipeline batches of unusually even length.
-    texts = random.Random(0).sample(peer.read(setup.file("clinc150/test"))[0], BULK_ROWS)
-    pipeline = isolated(_pipeline_rates, default, texts)
-    cost = isolated(_cost_of_votes, default, energy, texts)
-    yield f"PyTorch, bulk: votes cost {cost.value:.2f}× as much as energy"
-    for score, model in (("energy", energy), ("votes, the default", default)):
-        export = model.with_name(f"{model.name}-int8")
-        isolated(command, "export", model, "-o", export, "--overwrite", "--int8")
-        for runtime, folder in (("PyTorch", model), ("ONNX int8", export)):
-            ours = isolated(_our_rates, folder, texts)
-            for kind, own, other in zip(
-                ("bulk", "single"), ours.value, pipeline.value, strict=True
-            ):
-                work, rate = f"{runtime}, {score}, {kind}", f"{own:.0f} rows/s"
-                yield line(work, rate, f"{other:.0f} for pipeline", own / other, ours, pipeline)
-            found = isolated(_quality, setup, folder).value
-            yield (
-                f"{runtime}, {score}: accuracy {found['accuracy']:.2%}, "
-                f"AUROC {found['ood']['oos']['auroc']:.2%}, rejected {found['known_rejected']:.2%}"
-            )
+    model = setup.clinc_model()
+    folders = {
+        "model folder": model,
+        "export": setup.export(model),
+        "int8 export": setup.export(model, "--int8"),
+    }
+    for kind, rates in isolated(_text_rates, folders, clinc_texts(setup, BULK_ROWS)).value.items():
+        yield from _lines(kind, rates)
+        yield f"{kind}, int8 export: {rates['int8 export'] / rates[BARE]:.0%} of the {BARE}"
 
 
-def _cost_of_votes(votes: Path, single_pass: Path, texts: list[str]) -> float:
-    """Turn by turn, so that drift cancels."""
+def quality(setup: Setup) -> Iterator[str]:
+    model = setup.clinc_model()
+    for folder in (model, setup.export(model, "--int8")):
+        files = setup.file("clinc150/test"), setup.file("clinc150/oos_test")
+        yield isolated(_quality, folder, *files).value
+
+
+def images(setup: Setup) -> Iterator[str]:
+    model = setup.work / "cifar10-votes"
+    if not model.exists():
+        data = first_of_each_class(setup, "cifar10/train", TRAINING_IMAGES_PER_CLASS)
+        isolated(command, "train", data, "-o", model)
+    known = first_of_each_class(setup, "cifar10/val", CALIBRATION_IMAGES_PER_CLASS)
+    export = setup.export(model, "--int8", "--data", known)
+    yield from _lines("bulk", isolated(_image_rates, setup, model, export).value)
+
+
+def _lines(kind: str, rates: dict[str, float]) -> Iterator[str]:
+    for name, rate in rates.items():
+        yield f"{kind}, {name}: {rate:.3g} rows/s, {rate / rates['pipeline']:.2f}× the pipeline"
+
+
+def _text_rates(folders: dict[str, Path], texts: list[str]) -> dict[str, dict[str, float]]:
     import grod
 
-    ours, other = (partial(grod.load(f, device="cpu").decide, texts) for f in (votes, single_pass))
-    return median(seconds(ours) / seconds(other) for _ in range(REPEATS))
+    classify = peer.pipeline(folders["model folder"], "text")
+    sides: dict[str, Callable[[list[str]], Any]] = {
+        "pipeline": partial(classify, batch_size=PIPELINE_BATCH["text"]),
+        **{name: grod.load(folder, device="cpu").decide for name, folder in folders.items()},
+    }
+    rates = {}
+    for kind, calls in (("bulk", [texts]), ("single", [[text] for text in texts[:SINGLE_ROWS]])):
+        work = {name: partial(_call_with_each, side, calls) for name, side in sides.items()}
+        work[BARE] = _bare_encoder(folders["int8 export"], calls)
+        for side in sides.values():
+            side(calls[0][:64])
+        rates[kind] = {name: sum(map(len, calls)) / s for name, s in in_turn(work).items()}
+    return rates
 
 
-def _rates(bulk, single, texts: list[str]) -> tuple[float, float]:
-    few = texts[:SINGLE_ROWS]
+def _call_with_each(function: Callable[[Any], Any], arguments: list[Any]) -> None:
+    for each in arguments:
+        function(each)
+
+
+def _bare_encoder(export: Path, calls: list[list[str]]) -> Callable[[], None]:
+    """The export's graph as far as the features, on texts that are already tokenised."""
+    import onnx
+
+    from grod.model.onnx.engine import Engine
+    from grod.model.onnx.feeds import TextFeeder
+    from grod.model.onnx.nodes import keep_outputs
+
+    model, feeder = onnx.load(export / "model.onnx"), TextFeeder.load(export)
+    keep_outputs(model.graph, ["features"])
+    run = partial(Engine(model.SerializeToString()).run, ["features"])
+    batches = [[feed.arrays for feed in feeder.feeds(texts)[0]] for texts in calls]
+    run(batches[0][:2])
+    return partial(_call_with_each, run, batches)
+
+
+def _image_rates(setup: Setup, model: Path, export: Path) -> dict[str, float]:
+    import grod
+
+    pictures = peer.read(setup.file("cifar10/test"))[0][:IMAGES]
+    sides = {
+        "pipeline": partial(peer.pipeline(model, "image"), batch_size=PIPELINE_BATCH["image"]),
+        "int8 export": grod.load(export).decide,
+    }
+    for side in sides.values():
+        side(pictures[:8])
+    taken = in_turn({name: partial(side, pictures) for name, side in sides.items()})
+    return {name: len(pictures) / seconds for name, seconds in taken.items()}
+
+
+def _quality(folder: Path, test: Path, unknown: Path) -> str:
+    import grod
+
+    found = grod.load(folder).evaluate(test, ood={"unknown": unknown})
     return (
-        len(texts) / median_seconds(lambda: bulk(texts), REPEATS),
-        len(few) / median_seconds(lambda: [single(text) for text in few], REPEATS),
+        f"{folder.name}: accuracy {found['accuracy']:.2%}, "
+        f"AUROC {found['ood']['unknown']['auroc']:.2%}, rejected {found['known_rejected']:.2%}"
     )
-
-
-def _our_rates(folder: Path, texts: list[str]) -> tuple[float, float]:
-    import grod
-
-    model = grod.load(folder, device="cpu")
-    return _rates(model.decide, lambda text: model.decide([text]), texts)
-
-
-def _pipeline_rates(folder: Path, texts: list[str]) -> tuple[float, float]:
-    import transformers
-
-    backbone = str(folder / "backbone")
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(
-        backbone, num_labels=150
-    )
-    classify = transformers.pipeline("text-classification", model, tokenizer=backbone, device="cpu")
-    return _rates(lambda many: classify(many, batch_size=64), classify, texts)
-
-
-def _quality(setup: Setup, folder: Path) -> dict:
-    import grod
-
-    unknown = {"oos": setup.file("clinc150/oos_test")}
-    return grod.load(folder).evaluate(setup.file("clinc150/test"), ood=unknown)

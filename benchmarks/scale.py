@@ -26,9 +26,7 @@ def training(setup: Setup) -> Iterator[str]:
 
 
 def streaming(setup: Setup) -> Iterator[str]:
-    export = setup.work / "clinc150-votes-int8"
-    if not export.exists():
-        isolated(command, "export", setup.clinc_model(), "-o", export, "--int8")
+    export = setup.export(setup.clinc_model(), "--int8")
     for rows in (10_000, 100_000):
         data = isolated(_write_rows, setup, rows).value
         yield _timed(f"{rows:,} rows", ["predict", export, data, "-o", setup.work / "out.jsonl"])

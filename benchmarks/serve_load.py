@@ -12,10 +12,11 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
@@ -60,8 +61,9 @@ def run(
         duplicate(model.resolve(), served := Path(temporary, "served"))
         spares = [_copy(served, Path(temporary, str(number))) for number in range(reloads)]
         traffic = Path(temporary, "traffic.jsonl")
-        with start_server(served, *(["--log", str(traffic)] if log else [])) as (process, port):
-            load = Load(port, requests, max_seconds)
+        serve = serve_command(served, *(["--log", traffic] if log else []))
+        with start_server(serve) as (process, port):
+            load = Load(port, _bodies(_health(port)["modality"], requests), max_seconds)
             with ThreadPoolExecutor(clients) as pool:
                 senders = [pool.submit(load.send, first, clients) for first in range(clients)]
                 rss, under_load = _watch(load, senders, process.pid, served, spares)
@@ -97,9 +99,9 @@ def run(
 class Load:
     """The requests to send, and the outcome and latency of each that has been answered."""
 
-    def __init__(self, port: int, requests: int, max_seconds: float) -> None:
+    def __init__(self, port: int, bodies: list[bytes], max_seconds: float) -> None:
         self.port = port
-        self.bodies = _bodies(_health(port)["modality"], requests)
+        self.bodies = bodies
         self.answers: list[tuple[str, float]] = []
         self.seconds = 0.0  # until the latest answer
         self._started = time.perf_counter()
@@ -150,10 +152,15 @@ def _copy(model: Path, folder: Path) -> Path:
     return folder
 
 
+def serve_command(
+    model: Path, *options: Any, python: Sequence[Any] = (sys.executable,)
+) -> list[str]:
+    return list(map(str, [*python, "-m", "grod", "serve", model, "--port", 0, *options]))
+
+
 @contextmanager
-def start_server(model: Path, *options: str) -> Iterator[tuple[subprocess.Popen, int]]:
-    """The real command on a free port. It gets SIGTERM at the exit."""
-    command = [sys.executable, "-m", "grod", "serve", str(model), "--port", "0", *options]
+def start_server(command: list[str]) -> Iterator[tuple[subprocess.Popen, int]]:
+    """Run a server that names its port on standard error. It gets SIGTERM at the exit."""
     environment = {name: value for name, value in os.environ.items() if name != "GROD_API_KEY"}
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "serve.log")
@@ -163,7 +170,7 @@ def start_server(model: Path, *options: str) -> Iterator[tuple[subprocess.Popen,
             deadline = time.monotonic() + STARTUP_SECONDS
             while not (found := re.search(rb"http://127\.0\.0\.1:(\d+)\s", log.read_bytes())):
                 if process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"grod serve did not start:\n{log.read_text()}")
+                    raise RuntimeError(f"The server did not start:\n{log.read_text()}")
                 time.sleep(0.1)
             yield process, int(found[1])
             process.terminate()

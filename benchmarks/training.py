@@ -10,7 +10,7 @@ from statistics import median
 from typing import Any
 
 from benchmarks import peer
-from benchmarks.harness import BERT, MINILM, Setup, isolated, line, seconds
+from benchmarks.harness import BERT, MINILM, ROUNDS, Setup, isolated, line, seconds
 
 BATCH, WARM_UP_STEPS, PAIRS = 64, 3, 60
 
@@ -80,10 +80,13 @@ def _paired_steps(setup: Setup, steps: int) -> tuple[float, float, float]:
     return first, second, ratio
 
 
-def finetune(setup: Setup) -> Iterator[str]:
+def finetune(setup: Setup, backbone: str = MINILM, steps: int = 10) -> Iterator[str]:
     """Both sides use the same precision, and bfloat16 is tried where the processor has it."""
     for precision in isolated(_precisions).value:
-        yield from _finetune(setup, precision)
+        yield _finetune(setup, backbone, steps, precision)
+
+
+finetune_bert = partial(finetune, backbone=BERT, steps=3)
 
 
 def _precisions() -> list[str]:
@@ -94,21 +97,24 @@ def _precisions() -> list[str]:
     return ["float32", "bfloat16"][: 1 + has_bfloat16(torch.device("cpu"))]
 
 
-def _finetune(setup: Setup, precision: str) -> Iterator[str]:
+def _finetune(setup: Setup, backbone: str, steps: int, precision: str) -> str:
     machine = isolated(_matrix_multiply_rate, precision).value
-    for backbone, steps in ((MINILM, 30), (BERT, 8)):
-        ours, trainer = (
-            isolated(side, setup, backbone, steps, precision) for side in (_ours, _trainer)
-        )
-        rate, flops = ours.value
-        yield line(
-            f"{backbone}, {precision}, {steps} steps of {BATCH}",
-            f"{rate:.1f} rows/s ({flops / machine:.0%} of matmul's {machine / 1e9:.0f} GFLOP/s)",
-            f"{trainer.value:.1f} for Trainer",
-            rate / trainer.value,
-            ours,
-            trainer,
-        )
+    rounds = [
+        [isolated(side, setup, backbone, steps, precision) for side in (_ours, _trainer)]
+        for _ in range(ROUNDS)
+    ]
+    ours, trainer = (
+        sorted(side, key=lambda run: run.value)[ROUNDS // 2] for side in zip(*rounds, strict=True)
+    )
+    rate, flops = ours.value
+    return line(
+        f"{backbone}, {precision}, {steps} steps of {BATCH}",
+        f"{rate:.1f} rows/s ({flops / machine:.0%} of matmul's {machine / 1e9:.0f} GFLOP/s)",
+        f"{trainer.value:.1f} for Trainer",
+        rate / trainer.value,
+        ours,
+        trainer,
+    )
 
 
 def _ours(setup: Setup, backbone: str, steps: int, precision: str) -> tuple[float, float]:
