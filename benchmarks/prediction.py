@@ -11,7 +11,7 @@ from benchmarks.end_to_end import first_of_each_class
 from benchmarks.harness import Setup, command, in_turn, isolated
 
 BULK_ROWS, SINGLE_ROWS = 1024, 100
-IMAGES, TRAINING_IMAGES_PER_CLASS, CALIBRATION_IMAGES_PER_CLASS = 48, 500, 10
+IMAGES, TRAINING_IMAGES_PER_CLASS, CALIBRATION_IMAGES_PER_CLASS = 32, 500, 3
 PIPELINE_BATCH = {"text": 64, "image": 8}
 BARE = "bare int8 encoder"
 

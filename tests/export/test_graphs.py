@@ -69,6 +69,18 @@ def test_architectures(backbone, kind, keep_head, monkeypatch, tmp_path):
     assert b"MatMulIntegerToFloat" in quantised.embedder.engine.graph
 
 
+@pytest.mark.parametrize("kind", ["vit", "dinov2"])
+def test_positions_are_resized_once_for_another_image_size(backbone, kind, tmp_path):
+    classifier = grod.Classifier(backbone(kind), method="frozen", image_size=24, verbose=False)
+    classifier.fit(*tiny.images(8)).save(tmp_path / "model")
+    model = open_model(tmp_path / "model", "cpu")
+    export = convert(model)
+    assert_same_answers(export, model, IMAGES)
+    nodes = onnx.load_from_string(export.embedder.engine.graph).graph.node
+    operators = {node.op_type for node in nodes}
+    assert "MultiHeadAttention" in operators and "Resize" not in operators
+
+
 def trace_once(monkeypatch):
     """For tests that export one encoder several times."""
     traced = []

@@ -22,6 +22,7 @@ from grod.encoders.image import ImageEncoder
 from grod.encoders.source import quiet_transformers
 from grod.encoders.text import TextEncoder
 from grod.errors import InputError
+from grod.export.folding import fold_resizing
 from grod.export.fused import fused_views
 
 OPSET = 20
@@ -43,7 +44,9 @@ def trace_encoder(embedder: TorchEmbedder, names: list[str]) -> onnx.ModelProto:
             return in_order(views.around(partial(encoder.pixel_features, pixels), None))
 
         pixels = torch.zeros(2, 3, encoder.height, encoder.width, dtype=torch.uint8)
-        return _trace(of_image, owner, {"pixels": pixels}, names)
+        model = _trace(of_image, owner, {"pixels": pixels}, names)
+        fold_resizing(model, pixels.numpy())
+        return model
     assert isinstance(encoder, TextEncoder)
     tables = embedder.lexicon and embedder.lexicon.tables()
 
