@@ -45,7 +45,7 @@ def share_frozen_blocks(folder: Path) -> None:
         """With no pretrained copy, the views themselves are kept, by the last block's weights."""
         if owner.pretrained or owner.lower_block is None or batch.stage != "input":
             return compute_views(owner, batch)
-        weights = next(owner.encoder.blocks[-1].parameters()).detach().cpu().numpy()
+        weights = next(owner.encoder.blocks[-1].parameters()).detach().cpu().contiguous().numpy()
         rows = _remembered(
             shelf(owner.encoder, f"views-{zlib.crc32(weights):08x}"),
             batch,

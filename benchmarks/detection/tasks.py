@@ -93,7 +93,7 @@ def _grod(**options: Any) -> dict[str, Any]:
     return {"method": "grod", "method_options": options}
 
 
-_PAPER_ONLY = {"between_weight": 0, "pull_weight": 0}
+_PAPER_ONLY = {"between_weight": 0, "pull_weight": 0, "withheld_weight": 0}
 _LATER = {"running_rows": 16, "warm_up": 0.1, "soft_labels": True, "always_lda": True, "alpha": 0.1}
 VARIANTS: dict[str, dict[str, Any]] = {
     "grod": {"method": "grod"},
@@ -104,8 +104,9 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "paper": {"method": "grod-paper"},
     "later": _grod(**_PAPER_ONLY, **_LATER, logit_scale=None, synthetic_weight=1),
     "no-pull": _grod(pull_weight=0),
+    "no-withheld": _grod(withheld_weight=0),
     "no-between": _grod(between_weight=0),
-    "no-outliers": _grod(between_weight=0, synthetic_weight=0),
+    "no-outliers": _grod(between_weight=0, synthetic_weight=0, withheld_weight=0),
     "noise": {"method": "noise"},
 }
 ABLATED = [name for name in VARIANTS if name not in ("frozen", "best", "real-outliers")]
@@ -129,7 +130,7 @@ class GaussianNoise(Grod):
     """The control: `grod`, with noise of the batch's mean and spread in place of its outliers."""
 
     def __init__(self, in_features: int, num_classes: int) -> None:
-        super().__init__(in_features, num_classes)
+        super().__init__(in_features, num_classes, withheld_weight=0)
 
     def loss(self, features: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
         own, rows, objective = features.detach(), len(features), self.objective

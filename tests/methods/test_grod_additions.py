@@ -13,6 +13,7 @@ from grod.synthesis.running import RecentRows
 from tests.synthesis.batches import clustered
 
 LABELS = torch.tensor([0, 1, 1, 2, 0, 1, 2, 1, 3] * 2)  # 3 marks real outliers
+HEAD_ONLY = {"pull_weight": 0, "withheld_weight": 0, "logit_scale": None}
 LATER = {"running_rows": 4, "warm_up": 0.1, "soft_labels": True, "always_lda": True}
 
 
@@ -32,7 +33,7 @@ def test_a_midpoint_joins_known_rows_of_two_classes(features):
 
 def test_midpoints_train_the_unknown_output(features):
     rows, labels = features[:2], LABELS[:2]
-    method = create("grod", 12, 3, synthetic_weight=0, pull_weight=0, logit_scale=None).double()
+    method = create("grod", 12, 3, synthetic_weight=0, **HEAD_ONLY).double()
     logits = method.head(torch.cat([rows, rows.mean(dim=0, keepdim=True)]))
     weights = torch.tensor([1, 1, 0.2], dtype=torch.float64)
     expected = grod_loss(logits, torch.tensor([0, 1, 3]), weights, 0.1)
@@ -84,7 +85,7 @@ def test_always_lda_chooses_a_class_among_very_many(features):
 
 
 def test_the_warm_up_is_plain_cross_entropy(features):
-    method = create("grod", 12, 3, logit_scale=None, pull_weight=0, **LATER).double()
+    method = create("grod", 12, 3, **HEAD_ONLY, **LATER).double()
     plain = F.cross_entropy(method.head(features), LABELS)
     method.advance(0.05)
     torch.testing.assert_close(method.loss(features, LABELS), plain)

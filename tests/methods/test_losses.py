@@ -11,7 +11,7 @@ from tests.synthesis.batches import clustered
 from tests.synthesis.literal import literal_loss
 
 CLASSES = 4
-NO_ADDITIONS = {"between_weight": 0, "pull_weight": 0}
+NO_ADDITIONS = {"between_weight": 0, "pull_weight": 0, "withheld_weight": 0}
 LABELS = torch.tensor([0, 1, 1, 2, 0, 1, 2, 1] * 2)
 
 

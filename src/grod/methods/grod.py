@@ -14,16 +14,19 @@ from grod.methods.grod_head import GrodObjective
 from grod.methods.linear import LinearMethod
 from grod.methods.prototypes import Prototypes
 from grod.methods.tensors import at_least_single
+from grod.methods.withheld import WithheldClasses
 from grod.synthesis.running import RecentRows
 
 # Unit-length logits helped on validation data with 10 classes, and hurt with 50 and 150.
 MOST_CLASSES_FOR_UNIT_LOGITS = 20
 # On unscaled logits an outlier's loss is unbounded, and at full weight it swamps the real rows'.
 UNSCALED_SYNTHETIC_WEIGHT = 0.1
+# Withholding classes helped on validation data of 500 rows, and no longer at 2,000.
+WITHHELD_WEIGHT, WITHHELD_BELOW_ROWS = 3.0, 2000
 
 
 class Grod(LinearMethod):
-    """GROD, with outliers between classes too, and a pull toward each class's prototype.
+    """GROD, with withheld classes and midpoints as outliers too, and a pull toward prototypes.
 
     `GrodHead` describes the paper's options. `running_rows`, `warm_up`, `soft_labels` and
     `always_lda` make up the authors' later version.
@@ -45,6 +48,7 @@ class Grod(LinearMethod):
         synthetic_weight: float | None = None,
         between_weight: float = 0.1,
         pull_weight: float = 0.3,
+        withheld_weight: float | None = None,
         running_rows: int | None = None,
         warm_up: float = 0.0,
         soft_labels: bool = False,
@@ -52,6 +56,8 @@ class Grod(LinearMethod):
     ) -> None:
         super().__init__(in_features, num_classes)
         check_non_negative("pull_weight", pull_weight)
+        if withheld_weight is not None:
+            check_non_negative("withheld_weight", withheld_weight)
         check_share("warm_up", warm_up)
         if running_rows is not None:
             check_count("running_rows", running_rows)
@@ -74,12 +80,19 @@ class Grod(LinearMethod):
         )
         self.pull_weight, self.warm_up, self._warming_up = pull_weight, warm_up, False
         self.prototypes = Prototypes(num_classes, in_features) if pull_weight else None
+        self._withholding_by_size = withheld_weight is None
+        self.withheld_weight = WITHHELD_WEIGHT if withheld_weight is None else withheld_weight
+        self.withheld = WithheldClasses(num_classes, in_features) if self.withheld_weight else None
         self.recent = RecentRows(num_classes, running_rows, in_features) if running_rows else None
 
     def start(self, features: Tensor, labels: Tensor, class_sizes: Tensor) -> None:
         super().start(features, labels, class_sizes)
         if self.prototypes is not None:
             self.prototypes.update(features, labels, share=1.0)
+        if self._withholding_by_size and class_sizes.sum() >= WITHHELD_BELOW_ROWS:
+            self.withheld = None
+        if self.withheld is not None:
+            self.withheld.update(features, labels)
 
     def advance(self, progress: float) -> None:
         self._warming_up = progress < self.warm_up
@@ -89,13 +102,13 @@ class Grod(LinearMethod):
         if self._warming_up:
             objective = replace(objective, gamma=0.0, synthetic_weight=0.0, between_weight=0.0)
         loss = objective.loss(self.head, features, labels, self.recent)
-        if self.prototypes is not None:
-            with torch.autocast(features.device.type, enabled=False):
-                loss = loss + self.pull_weight * self.prototypes.loss(
-                    at_least_single(features), labels
-                )
-                if self.training:
-                    self.prototypes.update(features, labels)
+        terms = (self.pull_weight, self.prototypes), (self.withheld_weight, self.withheld)
+        with torch.autocast(features.device.type, enabled=False):
+            for weight, term in terms:
+                if term is not None:
+                    loss = loss + weight * term.loss(at_least_single(features), labels)
+                    if self.training:
+                        term.update(features, labels)
         return loss
 
 
@@ -127,4 +140,5 @@ class GrodPaper(Grod):
             synthetic_weight=synthetic_weight,
             between_weight=0.0,
             pull_weight=0.0,
+            withheld_weight=0.0,
         )
