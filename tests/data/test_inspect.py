@@ -41,7 +41,7 @@ def test_the_report_shows_markup_and_escape_codes_as_text(write):
         "row 13",
         "2 duplicate inputs",
         "conflicting",
-        "too small",
+        "more would help",
     ):
         assert fact in report
 

@@ -104,7 +104,7 @@ class Summary:
             sizes = listing(f"{quoted(name)} ({n})" for name, n in self.small_classes.items())
             found.append(
                 f"{counted(len(self.small_classes), 'class')} with fewer than {SMALL_CLASS_ROWS} "
-                f"rows, too small to learn well: {sizes}."
+                f"rows, where more would help most: {sizes}."
             )
         return found
 
