@@ -32,7 +32,7 @@ def _option(default: Any, help: str, *, tunes: bool = False) -> Any:
     return field(default=default, metadata={"help": help, "tunes": tunes})
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """None means "choose for me"."""
 

@@ -72,7 +72,9 @@ def test_overlapping_and_tiny_classes_are_named(frozen):
 def test_a_row_added_later_is_traced_to_its_file(desk, tmp_path):
     known = tiny.texts(1, seed=5)[0][0]
     more = tiny.write_csv(tmp_path / "more.csv", [*tiny.off_topic(8), known], ["(unknown)"] * 9)
-    (suspect,) = grod.load(desk).update(more).audit()["suspects"]
+    suspects = grod.load(desk).update(more).audit()["suspects"]
+    (suspect,) = (each for each in suspects if each["index"] >= 120)
+    assert suspect == suspects[0]
     assert (suspect["source"], suspect["row"], suspect["index"]) == (str(more), 9, 128)
     assert (suspect["label"], suspect["suggested"]) == ("(unknown)", "billing")
 

@@ -99,7 +99,8 @@ def test_a_frozen_fit_and_an_update_divide_the_encoding(
         assert grod_cli(*command).status == 0
         assert_same_answers(tmp_path / name, two_processes / name)
     encoded = [json.loads((two_processes / f"encoded-{rank}.json").read_text()) for rank in (0, 1)]
-    assert [(each["frozen"], each["updated"]) for each in encoded] == [(63, 11), (63, 10)]
+    # The first process also encodes the name of the new, small class.
+    assert [(each["frozen"], each["updated"]) for each in encoded] == [(63, 12), (63, 10)]
 
 
 def test_101_rows_give_101_results_in_order(two_processes):

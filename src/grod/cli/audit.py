@@ -58,8 +58,8 @@ def audit(
         from grod.training.fitting import fit_model
 
         options = Options(
-            backbone,
-            FROZEN,
+            backbone=backbone,
+            method=FROZEN,
             device=device,
             unknown_label=label_name(unknown_label),
             keep_examples=data.modality == "text",  # Images are shown by their paths.
