@@ -77,24 +77,26 @@ def test_identical_rows_and_empty_classes_stay_finite(labels):
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "rows", "used"),
+    ("name", "options", "rows", "outliers", "used"),
     [
-        ("grod", {}, 1998, True),
-        ("grod", {}, 2001, False),
-        ("grod", {"withheld_weight": 1}, 2001, True),
-        ("grod", {"withheld_weight": 0}, 30, False),
-        ("grod-paper", {}, 30, False),
+        ("grod", {}, 1998, False, True),
+        ("grod", {}, 1998, True, False),
+        ("grod", {}, 2001, False, False),
+        ("grod", {"withheld_weight": 1}, 2001, True, True),
+        ("grod", {"withheld_weight": 0}, 30, False, False),
+        ("grod-paper", {}, 30, False, False),
     ],
 )
-def test_grod_withholds_classes_on_small_data_or_when_told_to(name, options, rows, used):
-    _, features = remembering(0)
+def test_grod_withholds_classes_on_small_data_or_when_told_to(name, options, rows, outliers, used):
+    kept = (LABELS < 3) | outliers
+    features, labels = remembering(0)[1][kept], LABELS[kept]
     off = {"withheld_weight": 0} if name == "grod" else {}
     losses = []
     for chosen in (options, off):
         torch.manual_seed(0)
         method = create(name, 12, 3, **chosen)
-        method.start(features, LABELS, torch.full((3,), rows // 3))
-        losses.append(method.loss(features, LABELS).item())
+        method.start(features, labels, torch.full((3,), rows // 3))
+        losses.append(method.loss(features, labels).item())
     assert (losses[0] > losses[1]) == used
 
 

@@ -80,7 +80,7 @@ class Grod(LinearMethod):
         )
         self.pull_weight, self.warm_up, self._warming_up = pull_weight, warm_up, False
         self.prototypes = Prototypes(num_classes, in_features) if pull_weight else None
-        self._withholding_by_size = withheld_weight is None
+        self._withholding_by_data = withheld_weight is None
         self.withheld_weight = WITHHELD_WEIGHT if withheld_weight is None else withheld_weight
         self.withheld = WithheldClasses(num_classes, in_features) if self.withheld_weight else None
         self.recent = RecentRows(num_classes, running_rows, in_features) if running_rows else None
@@ -89,7 +89,9 @@ class Grod(LinearMethod):
         super().start(features, labels, class_sizes)
         if self.prototypes is not None:
             self.prototypes.update(features, labels, share=1.0)
-        if self._withholding_by_size and class_sizes.sum() >= WITHHELD_BELOW_ROWS:
+        # Withheld classes stand in for real outliers, and would drown those that were given.
+        needless = class_sizes.sum() >= WITHHELD_BELOW_ROWS or (labels == self.num_classes).any()
+        if self._withholding_by_data and needless:
             self.withheld = None
         if self.withheld is not None:
             self.withheld.update(features, labels)
