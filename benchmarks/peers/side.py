@@ -43,7 +43,7 @@ def autointent_side(texts: list[str], classes: list[int], names: list[str]):
     from autointent.custom_types import NodeType
 
     rows = [{"utterance": text, "label": k} for text, k in zip(texts, classes, strict=True)]
-    pipeline = Pipeline.from_preset("classic-light", seed=0)
+    pipeline = Pipeline.from_preset("classic-light", seed=1)  # It refuses 0.
     pipeline.set_config(SentenceTransformerEmbeddingConfig(model_name=ENCODER))
     pipeline.fit(Dataset.from_dict({"train": rows}), refit_after=True)
     scoring = pipeline.nodes[NodeType.scoring].module
