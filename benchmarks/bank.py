@@ -19,7 +19,7 @@ def _read(setup: Setup, name: str):
 
 def _dense_views(setup: Setup, name: str, most: int | None = None):
     """The frozen embedder, a data set, and its views, which are encoded once and kept."""
-    from benchmarks.detection.frozen_cache import share_frozen_blocks
+    from benchmarks.frozen_cache import share_frozen_blocks
     from grod._util.array_files import read_arrays, write_arrays
     from grod._util.processes import ProcessGroup
     from grod.embeddings import Embeddings
