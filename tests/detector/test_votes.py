@@ -19,8 +19,22 @@ def rejected(detector, classes, seed=1000):
     return detector.calibration.rejects(detector.scorer.score(clouds(classes, seed))[1])
 
 
-def test_votes_follow_the_documented_formula():
-    bank, queries = bank_of(CLASSES), clouds(CLASSES[:9], seed=1)
+@pytest.mark.parametrize(
+    ("modality", "weights"),
+    [
+        ("text", {"top": 0.7, "lower": 0.2}),
+        ("text", {"top": 0.35, "pretrained": 0.35, "lower": 0.2}),
+        ("image", {"top": 0.7, "lower": 0.05}),
+        ("image", {"top": 0.2, "pretrained": 0.5, "lower": 0.05}),
+    ],
+)
+def test_votes_follow_the_documented_formula(modality, weights):
+    def views_of(classes, seed):
+        pretrained = clouds(classes, seed + 2)["top"]
+        return Embeddings({**clouds(classes, seed), "pretrained": pretrained}).only(*weights)
+
+    bank = replace(bank_of(CLASSES, views_of(CLASSES, 0)), modality=modality)
+    queries = views_of(CLASSES[:9], 1)
 
     def unit(rows):
         return rows / np.linalg.norm(rows, axis=1, keepdims=True)
@@ -28,9 +42,8 @@ def test_votes_follow_the_documented_formula():
     mean = unit(bank.embeddings["lower"]).mean(axis=0)
 
     def joined(views):
-        return np.hstack(
-            [0.7**0.5 * unit(views["top"]), 0.2**0.5 * unit(unit(views["lower"]) - mean)]
-        )
+        views = {**views, "lower": unit(views["lower"]) - mean}
+        return np.hstack([weight**0.5 * unit(views[name]) for name, weight in weights.items()])
 
     rows = joined(bank.embeddings)
     own = cdist(rows, rows, "sqeuclidean")

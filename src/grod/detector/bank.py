@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from grod.data import Modality
 from grod.embeddings import Embeddings
 
 # The class of a real unknown. As an index it is the last column of the votes.
@@ -27,6 +28,7 @@ class Bank:
     # The classes whose name counts as one more example, and those names' embeddings.
     names: list[str] = field(default_factory=list)
     name_embeddings: Embeddings = field(default_factory=Embeddings)
+    modality: Modality = "text"
 
     def __len__(self) -> int:
         return len(self.classes)

@@ -19,8 +19,11 @@ from grod.embeddings import Embeddings
 from grod.errors import InputError
 
 VOTES = "votes"
-# Each view's share of the squared distance. `pretrained`, if there is one, takes half of `top`'s.
-VIEW_WEIGHTS = {"top": 0.7, "lower": 0.2, "lexical": 0.1}
+# Each view's share of the squared distance. Without a `pretrained` view, `top` takes its share.
+VIEW_WEIGHTS = {
+    "text": {"top": 0.35, "lower": 0.2, "lexical": 0.1, "pretrained": 0.35},
+    "image": {"top": 0.2, "lower": 0.05, "pretrained": 0.5},
+}
 # A row of the lower view that is this close to the mean is rounding, and is not stretched.
 SHORTEST_LOWER = 0.01
 RIDGE = 0.05
@@ -203,10 +206,11 @@ def _fit_style(
 ) -> tuple[VoteScorer, dict[str, np.ndarray]]:
     """Weigh the views and fit the style distances, on views that fine-tuning has not bent."""
     views, first = bank.embeddings, bank.groups[0]
-    weights = {name: weight for name, weight in VIEW_WEIGHTS.items() if name in views}
+    shares = VIEW_WEIGHTS[bank.modality]
+    weights = {name: weight for name, weight in shares.items() if name in views}
     untuned = "pretrained" if "pretrained" in views else "top"
-    if untuned != "top":
-        weights["top"] = weights[untuned] = weights["top"] / 2
+    if untuned == "top":
+        weights["top"] += shares["pretrained"]
     sample = first[: 2 * style.SEPARATION_ROWS]  # Groups are in the order of their digests.
     trust = style.trust_in_votes(
         style.class_separation(views[untuned][sample], bank.classes[sample])

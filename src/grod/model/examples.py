@@ -43,6 +43,7 @@ def bank_of(
         digests(examples.inputs),
         origins,
         digests([]) if training_digests is None else training_digests,
+        modality=examples.modality,
     )
 
 

@@ -57,6 +57,7 @@ def read_detector(folder: Path, manifest: dict[str, Any]) -> Detector:
         origins=json.loads((folder / ORIGINS_FILE).read_bytes()),
         names=[manifest["labels"][k] for k in arrays.get("named_classes", ())],
         name_embeddings=Embeddings(within("names", arrays)),
+        modality=manifest["modality"],
         **{name: arrays[name] for name in BANK_ARRAYS},
     )
     left_out = within("left_out", arrays)
