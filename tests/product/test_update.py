@@ -48,11 +48,12 @@ def test_a_new_class_is_learnt_from_its_rows_alone(frozen, text_model, monkeypat
     assert model.score(FRESH, FRESH_LABELS) > 0.9
 
 
-def test_updating_images_equals_fitting_afresh(backbone):
+def test_updating_images_equals_fitting_afresh(backbone, tmp_path):
     pictures, labels = tiny.images()
     whole = grod.Classifier(backbone("vit"), verbose=False).fit(pictures, labels)
-    grown = grod.Classifier(backbone("vit"), verbose=False).fit(pictures[:30], labels[:30])
-    grown.update(pictures[30:], labels[30:])
+    first = grod.Classifier(backbone("vit"), verbose=False).fit(pictures[:30], labels[:30])
+    first.save(tmp_path / "model")
+    grown = grod.load(tmp_path / "model").update(pictures[30:], labels[30:])
     probes = tiny.images(3, seed=1)[0] + tiny.odd_images(3)
     for field in ("ood_score", "p_value"):
         found, expected = ([getattr(p, field) for p in m.decide(probes)] for m in (grown, whole))
