@@ -46,8 +46,8 @@ def migrate(folder: Path, old: dict[str, Any]) -> tuple[dict[str, Any], Detector
     # The training rows' digests come first. Past 100,000 rows, an even sample of them was kept.
     rows = np.linspace(0, sum(old["info"]["class_counts"].values()) - 1, len(origins)).round()
     classes = np.array(match_labels([origin.pop("label") for origin in origins], labels))
-    views, kept = Embeddings({"top": features}), fitted[rows.astype(int)]
-    bank = Bank(labels, classes, views, kept, origins, fitted, modality=old["modality"])
+    top, kept = Embeddings({"top": features}), fitted[rows.astype(int)]
+    bank = Bank(labels, classes, top, kept, origins, fitted, modality=old["modality"])
     calibration = Calibration(arrays["scores"], old["reject_rate"])
     sample = Sample(held, [""] * len(held), Embeddings())
     return manifest, Detector(bank, read_scorer(folder, manifest), calibration, None, sample)
