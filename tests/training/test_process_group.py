@@ -13,12 +13,13 @@ import grod
 from grod._util.processes import ProcessGroup
 from grod.storage.saved import open_model
 from tests import tiny
+from tests.training.steady_steps import steady_steps
 
 RUNS = {
     "grod": ["--train-layers", "all", "--batch-size", 15],
     "cider": ["--method", "cider", "--no-dropout", "--train-layers", 1, "--batch-size", 16],
     # With 95 training rows, the last batch has one row and leaves a process idle.
-    "idle": ["--method", "ce", "--batch-size", 2, "--train-layers", 1, "--lr", 1e-4],
+    "idle": ["--method", "ce", "--batch-size", 2, "--train-layers", 1],
 }
 
 
@@ -71,16 +72,16 @@ def two_processes(tmp_path_factory, backbone):
 
 
 @pytest.mark.parametrize("name", RUNS)
+@steady_steps()
 def test_two_processes_make_the_same_model_as_one(
     two_processes, backbone, grod_cli, tmp_path, name
 ):
     assert grod_cli(*train_command(two_processes, backbone, name, tmp_path / "one")).status == 0
     folders = tmp_path / "one", two_processes / name
     one, two = (load_file(folder / "backbone/model.safetensors") for folder in folders)
-    for key, weight in one.items():
-        # A key's bias has no effect, so its gradient is rounding noise, which Adam amplifies.
-        if "key.bias" not in key:
-            torch.testing.assert_close(two[key], weight, atol=5e-5, rtol=0)
+    torch.testing.assert_close(two, one, atol=2e-6, rtol=0)
+    untrained = load_file(Path(backbone("bert"), "model.safetensors"))
+    assert max((weight - untrained[key]).abs().max() for key, weight in one.items()) > 1e-4
     assert_same_answers(*folders)
 
 

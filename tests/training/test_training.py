@@ -22,6 +22,7 @@ from grod.training.loop import Loop, learning_rate_factor
 from grod.training.rows import Rows
 from grod.training.split import split_examples
 from tests import tiny
+from tests.training.steady_steps import steady_steps
 
 
 def fit(backbone, data=None, fit_options=None, **options):
@@ -35,6 +36,10 @@ def weights(classifier):
         classifier.save(folder := Path(root, "model"))
         files = [folder / "backbone/model.safetensors", *folder.glob("head.safetensors")]
         return {name: w.clone() for file in files for name, w in load_file(file).items()}
+
+
+def backbone_weights(classifier):
+    return {name: w for name, w in weights(classifier).items() if name not in ("weight", "bias")}
 
 
 def reopened(classifier, folder):
@@ -78,6 +83,7 @@ def test_the_seed_decides_the_model_and_leaves_the_callers_random_state(backbone
 
 
 @pytest.mark.parametrize(("kind", "layers"), [("bert", 2), ("vit", 1), ("gpt2", 0)])
+@steady_steps()
 def test_caching_the_frozen_blocks_gives_the_same_model(backbone, monkeypatch, kind, layers):
     data = tiny.images() if kind == "vit" else tiny.texts()
     options = {"train_layers": layers, "method": "ce", "score": "energy"}
@@ -90,18 +96,20 @@ def test_caching_the_frozen_blocks_gives_the_same_model(backbone, monkeypatch, k
     )
     plain = fit(backbone(kind), data, **options)
     np.testing.assert_allclose(
-        plain.predict_proba(data[0]), cached.predict_proba(data[0]), atol=1e-4
+        plain.predict_proba(data[0]), cached.predict_proba(data[0]), atol=5e-5
     )
+    torch.testing.assert_close(backbone_weights(plain), backbone_weights(cached), atol=2e-6, rtol=0)
 
 
+@steady_steps()
 def test_training_only_the_tokens_in_use_equals_training_the_whole_table(backbone, monkeypatch):
     fast = weights(fit(backbone("bert"), train_layers="all", method="ce"))
     monkeypatch.setattr(TextEncoder, "training_only", lambda *_: contextlib.nullcontext())
     plain = weights(fit(backbone("bert"), train_layers="all", method="ce"))
     table = "embeddings.word_embeddings.weight"
-    torch.testing.assert_close(fast[table], plain[table], atol=1e-5, rtol=0)
+    torch.testing.assert_close(fast[table], plain[table], atol=1e-6, rtol=0)
     untrained = weights(fit(backbone("bert"), train_layers=0))
-    assert not torch.allclose(fast[table], untrained[table], atol=1e-3)
+    assert not torch.allclose(fast[table], untrained[table], atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["bert", "gpt2"])

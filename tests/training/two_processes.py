@@ -12,6 +12,7 @@ from accelerate import PartialState
 
 from grod.cli import main
 from grod.encoders import Views
+from tests.training.steady_steps import steady_steps
 
 forward, encoded_rows = Views.forward, {}
 
@@ -22,6 +23,7 @@ def counting(views, batch):
 
 
 Views.forward = counting
+steady_steps().start()
 for name, command in json.loads(sys.argv[1]).items():
     encoded_rows[name] = 0
     try:
