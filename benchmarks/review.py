@@ -75,11 +75,11 @@ def _review(work: Path, rows: int) -> dict[str, float]:
     from fastapi.testclient import TestClient
 
     from grod.data import read_examples
-    from grod.serving.review.app import create_app
-    from grod.serving.review.journal import open_journal
-    from grod.serving.review.labels import LabelFile
-    from grod.serving.review.session import Session
-    from grod.serving.review.versions import Versions
+    from grod.review.app import create_app
+    from grod.review.journal import open_journal
+    from grod.review.labels import LabelFile
+    from grod.review.session import Session
+    from grod.review.versions import Versions
 
     folder, url = work / f"review-{rows}", "http://127.0.0.1"
     shutil.rmtree(folder, ignore_errors=True)

@@ -24,8 +24,8 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.harness import Setup, command, isolated
-from grod._util.disk.manifest import FORMAT_VERSION, MANIFEST, read_manifest, write_manifest
 from grod._util.disk.swap import duplicate, swap
+from grod.storage.manifest import FORMAT_VERSION, MANIFEST, read_manifest, write_manifest
 
 HOST = "127.0.0.1"
 STARTUP_SECONDS = 180

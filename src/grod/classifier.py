@@ -14,7 +14,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from grod._util.disk.atomic import claim
 from grod._util.progress import notices
 from grod.data import Input, as_items, label_name, match_labels, records_from_inputs
 from grod.data.arguments import given_examples, is_whole_data, label_values
@@ -24,6 +23,7 @@ from grod.model.calibrating import read_calibration_data, recalibrate
 from grod.model.summary import describe_quality
 from grod.model.updating import check_updatable, update_model
 from grod.options import Options
+from grod.storage.destination import claim
 from grod.storage.saved import open_model, save_model, write_model
 from grod.traffic.audit import audit_model
 from grod.traffic.diff import check_comparable, diff, read_for_diff

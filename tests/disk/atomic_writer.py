@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from grod._util.disk import swap
-from grod._util.disk.atomic import claim
-from grod._util.disk.manifest import write_manifest
+from grod.storage.destination import claim
+from grod.storage.manifest import write_manifest
 
 
 def fill(folder, version, kind="model"):

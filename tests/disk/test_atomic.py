@@ -11,9 +11,10 @@ import pytest
 from safetensors.numpy import save_file
 
 from grod._util.disk import swap
-from grod._util.disk.atomic import claim, replace_file
-from grod._util.disk.manifest import MANIFEST, read_manifest, write_manifest
+from grod._util.disk.atomic import replace_file
 from grod.errors import GrodError, InputError
+from grod.storage.destination import claim
+from grod.storage.manifest import MANIFEST, read_manifest, write_manifest
 from tests.disk import atomic_writer
 from tests.disk.atomic_writer import fill, save
 

@@ -5,14 +5,14 @@ import random
 
 import pytest
 
-from grod._util.disk.manifest import (
+from grod.errors import InputError
+from grod.storage.manifest import (
     FORMAT_VERSION,
     MANIFEST,
     is_grod_folder,
     read_manifest,
     write_manifest,
 )
-from grod.errors import InputError
 from tests.disk.atomic_writer import fill
 
 CONTENT = {"format_version": FORMAT_VERSION, "kind": "model", "version": 1}

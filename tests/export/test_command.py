@@ -15,9 +15,9 @@ import torch
 from onnx import numpy_helper
 
 import grod
-from grod._util.disk.manifest import read_manifest, write_manifest
 from grod.export import tracing
 from grod.serving.reloading import ModelFolder
+from grod.storage.manifest import read_manifest, write_manifest
 from grod.storage.saved import open_model
 from tests import tiny
 from tests.export.graph import decided_by_the_graph

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load
 
 import grod
-from grod._util.disk.manifest import read_manifest, write_manifest
+from grod.storage.manifest import read_manifest, write_manifest
 from tests import tiny
 
 

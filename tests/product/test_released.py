@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import grod
-from grod._util.disk.manifest import FORMAT_VERSION
+from grod.storage.manifest import FORMAT_VERSION
 from tests import tiny
 
 RELEASED = Path(__file__).with_name("released")

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from grod.serving.review.app import create_app
-from grod.serving.review.opening import open_session
+from grod.review.app import create_app
+from grod.review.opening import open_session
 from grod.serving.server import bound_socket
 from tests import tiny
 from tests.serving.fakes import client_of, wait_until

@@ -15,13 +15,13 @@ import httpx
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
-from grod._util.disk.atomic import claim
-from grod._util.disk.manifest import read_manifest, write_manifest
 from grod.model import Prediction
 from grod.serving.app import open_app
 from grod.serving.reloading import ModelFolder
 from grod.serving.server import create_server, run_server
 from grod.serving.settings import Settings
+from grod.storage.destination import claim
+from grod.storage.manifest import read_manifest, write_manifest
 
 BLUE = "<b>blue</b>"
 

@@ -184,7 +184,7 @@ def test_a_shared_unwritable_or_misnamed_log_is_refused(log):
     with traffic_log.open_log(log, "text", LIMIT), pytest.raises(InputError, match="Another"):
         start(log)
     start(log)
-    with pytest.raises(InputError, match="Cannot write the log"):
+    with pytest.raises(InputError, match="Cannot write to"):
         start(log / "inside.jsonl")
     with pytest.raises(InputError, match=r"must end in \.jsonl"):
         Settings(log=log.with_suffix(".csv"))

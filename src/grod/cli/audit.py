@@ -76,8 +76,8 @@ def audit(
 
 def _is_model(source: str) -> bool:
     """A folder with a manifest, or OWNER/NAME on the hub, which a mistyped file's name is not."""
-    from grod._util.disk.manifest import MANIFEST
     from grod._util.hub import is_hub_name
+    from grod.storage.manifest import MANIFEST
 
     path = os.path.expanduser(source)
     if os.path.exists(path):

@@ -41,11 +41,11 @@ def calibrate(
     """Set the threshold again, to bound the known inputs rejected or the routed ones wrong."""
     from pathlib import Path
 
-    from grod._util.disk.atomic import claim
-    from grod._util.disk.manifest import read_manifest
     from grod._util.terminal import printable_json
     from grod.data import label_name
     from grod.model.calibrating import check_promise, read_calibration_data, recalibrate
+    from grod.storage.destination import claim
+    from grod.storage.manifest import read_manifest
     from grod.storage.saved import open_model, write_model
 
     check_promise(data is not None, reject_rate, max_error, confidence)

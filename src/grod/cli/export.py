@@ -42,7 +42,7 @@ def export(
         raise InputError("--text-column names a column of --data, which is not given.")
     require_extra("export", "grod export", "onnx", "onnxruntime")
 
-    from grod._util.disk.atomic import claim
+    from grod.storage.destination import claim
 
     with claim(output, overwrite=overwrite, kind="export") as destination:
         from grod.export.conversion import export_model

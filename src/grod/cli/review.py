@@ -45,7 +45,7 @@ def review(
     if output.suffix.lower() != ".csv":
         raise InputError(f"Labels are written as CSV, so the name {output} must end in .csv.")
 
-    from grod.serving.review.opening import open_session, run_review
+    from grod.review.opening import open_session, run_review
 
     reading = {"text_column": text_column, "encoding": encoding}
     run_review(open_session(folder, data, output, device, **reading), port)

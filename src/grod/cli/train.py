@@ -15,7 +15,7 @@ from grod.errors import InputError
 from grod.options import Options
 
 if TYPE_CHECKING:
-    from grod._util.disk.atomic import Destination
+    from grod.storage.destination import Destination
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ def train(
     ] = False,
 ) -> None:
     """Train a classifier that can say "unknown"."""
-    from grod._util.disk.atomic import claim
+    from grod.storage.destination import claim
 
     writing = claim(output, overwrite=overwrite) if common.is_first_process() else nullcontext()
     with writing as destination:
@@ -70,7 +70,7 @@ def train(
 
 
 def _warn_of_lost_promise(output: Path, options: Options) -> None:
-    from grod._util.disk.manifest import read_manifest
+    from grod.storage.manifest import read_manifest
 
     with suppress(InputError):  # There is no model there, or only a damaged one.
         old = read_manifest(output)

@@ -43,11 +43,11 @@ def update(
     device: common.Device = None,
 ) -> None:
     """Add examples, classes or real unknowns to a model, or remove and rename classes."""
-    from grod._util.disk.atomic import claim
-    from grod._util.disk.manifest import Kind, read_manifest
     from grod.data import label_name
     from grod.model.summary import describe_quality
     from grod.model.updating import check_updatable, update_model
+    from grod.storage.destination import claim
+    from grod.storage.manifest import Kind, read_manifest
     from grod.storage.saved import open_model, write_model
 
     target = output or Path(model)

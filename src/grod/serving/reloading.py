@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 from PIL import Image
 
-from grod._util.disk.manifest import MANIFEST
 from grod.data import ImageRef, Record
 from grod.errors import GrodError, InputError
 from grod.model import Model
 from grod.serving.drift import DriftMonitor
+from grod.storage.manifest import MANIFEST
 
 log = logging.getLogger(__name__)
 

@@ -3,15 +3,12 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from filelock import Timeout
-
-from grod._util.disk.swap import lock_for, release
+from grod._util.disk.atomic import locked, reporting_unwritable
 from grod.data import Modality, Record
-from grod.errors import InputError
 from grod.model import Prediction
 from grod.serving.log_file import Entry, LogFile
 from grod.serving.settings import MEGABYTE
@@ -93,19 +90,8 @@ class TrafficLog:
 @contextmanager
 def open_log(path: Path, modality: Modality, max_bytes: int) -> Iterator[TrafficLog]:
     """The log at `path`, which no other server may write until the exit."""
-    with ExitStack() as stack:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            lock = lock_for(path.resolve())
-            lock.acquire(timeout=0)
-            stack.callback(release, lock)
+    with locked(path, f"Another server is writing to {path}. Give each server its own --log."):
+        with reporting_unwritable(f"the log {path}"):
             file = LogFile(path, modality, max_bytes)
-        except Timeout:
-            raise InputError(
-                f"Another server is writing to {path}. Give each server its own --log."
-            ) from None
-        except OSError as error:
-            raise InputError(f"Cannot write the log {path}: {error.strerror}.") from error
-        traffic = TrafficLog(file.append)
-        stack.callback(traffic.close)
-        yield traffic
+        with closing(TrafficLog(file.append)) as traffic:
+            yield traffic

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
-from grod._util.disk.manifest import DOCKERFILE, REQUIREMENTS
+from grod.storage.manifest import DOCKERFILE, REQUIREMENTS
 
 # What `predict`, `calibrate` and `serve` import, given an export.
 PACKAGES = (

@@ -8,8 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from grod._util.disk.atomic import claim
-from grod._util.disk.manifest import MANIFEST, README, Kind, read_manifest, write_manifest
 from grod._util.disk.swap import recover
 from grod._util.hub import hub_answers, is_hub_name
 from grod.detector.detector import Detector
@@ -19,6 +17,8 @@ from grod.model.onnx.embedder import OnnxEmbedder
 from grod.options import Options
 from grod.storage import detector_files, export_files, format_1
 from grod.storage.card import model_card
+from grod.storage.destination import claim
+from grod.storage.manifest import MANIFEST, README, Kind, read_manifest, write_manifest
 
 
 def open_model(

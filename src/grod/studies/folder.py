@@ -12,9 +12,9 @@ from typing import Any
 from filelock import Timeout
 
 from grod._util.disk.atomic import replace_file
-from grod._util.disk.manifest import is_clutter
 from grod._util.disk.swap import lock_for, release
 from grod.errors import InputError, option
+from grod.storage.manifest import is_clutter
 
 RECORD, KIND = "comparison.json", "grod comparison"
 # Of the files in `runs`. A record without one is of layout 1.

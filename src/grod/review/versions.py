@@ -6,11 +6,11 @@ import hashlib
 import os
 from pathlib import Path
 
-from grod._util.disk.atomic import claim
-from grod._util.disk.manifest import MANIFEST, written_by_grod
 from grod._util.disk.swap import duplicate, remove
 from grod.errors import InputError
 from grod.model import Model
+from grod.storage.destination import claim
+from grod.storage.manifest import MANIFEST, written_by_grod
 from grod.storage.saved import open_model, write_model
 
 

@@ -9,10 +9,10 @@ from grod.data import Input
 from grod.data.joining import UNKNOWN_LABEL
 from grod.errors import InputError
 from grod.model.finding import find_inputs
-from grod.serving.review.journal import Action, Journal
-from grod.serving.review.labels import AUDIT, Label
-from grod.serving.review.pool import Judged
-from grod.serving.review.showing import shown
+from grod.review.journal import Action, Journal
+from grod.review.labels import AUDIT, Label
+from grod.review.pool import Judged
+from grod.review.showing import shown
 from grod.traffic.audit import audit_model
 
 

@@ -12,9 +12,9 @@ from pydantic import BaseModel, Field
 
 from grod import _util
 from grod.errors import GrodError, InputError
-from grod.serving.review.guard import Guard
-from grod.serving.review.session import OutOfDate, Place, Session
-from grod.serving.review.showing import jpeg
+from grod.review.guard import Guard
+from grod.review.session import OutOfDate, Place, Session
+from grod.review.showing import jpeg
 
 STATIC = Path(__file__).with_name("static")
 SHARED_STYLE = Path(_util.__file__).with_name("style.css")

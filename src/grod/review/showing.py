@@ -9,7 +9,7 @@ from typing import Any
 
 from grod.data import ImageRef, Input
 from grod.errors import InputError
-from grod.serving.review.pool import Pool
+from grod.review.pool import Pool
 
 SHOWN_CHARACTERS = 2000
 IMAGE_SIDE = 512

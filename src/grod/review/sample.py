@@ -11,10 +11,10 @@ import numpy as np
 from grod.data.joining import UNKNOWN_LABEL
 from grod.detector.routing import error_bounds, error_interval, risks, routing_curve
 from grod.errors import InputError
-from grod.serving.review.journal import Action, Journal
-from grod.serving.review.labels import SAMPLE, Label
-from grod.serving.review.pool import Judged
-from grod.serving.review.showing import shown
+from grod.review.journal import Action, Journal
+from grod.review.labels import SAMPLE, Label
+from grod.review.pool import Judged
+from grod.review.showing import shown
 
 OFFERED_CLASSES = 4
 MOST_REPEATS_AT_ONCE = 20

@@ -19,14 +19,14 @@ from grod.model import Model
 from grod.model.examples import label_of
 from grod.model.summary import describe_promise
 from grod.model.updating import check_updatable
-from grod.serving.review.groups import Groups
-from grod.serving.review.journal import Action, Journal
-from grod.serving.review.labels import AUDIT, GROUP, SAMPLE, Label
-from grod.serving.review.pool import Judged, Pool
-from grod.serving.review.preview import Lesson, Preview, preview
-from grod.serving.review.sample import Sample
-from grod.serving.review.suspects import Suspects
-from grod.serving.review.versions import Versions
+from grod.review.groups import Groups
+from grod.review.journal import Action, Journal
+from grod.review.labels import AUDIT, GROUP, SAMPLE, Label
+from grod.review.pool import Judged, Pool
+from grod.review.preview import Lesson, Preview, preview
+from grod.review.sample import Sample
+from grod.review.suspects import Suspects
+from grod.review.versions import Versions
 
 View = Literal["groups", "suspects", "sample", "apply"]
 State = dict[str, Any]

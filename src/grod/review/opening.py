@@ -10,17 +10,17 @@ from typing import Any
 
 import uvicorn
 
-from grod._util.disk.manifest import read_manifest
 from grod.data import Examples, read_examples
 from grod.data.cells import counted
 from grod.data.formats.folders import visible_entries
 from grod.model import Model
-from grod.serving.review.app import create_app
-from grod.serving.review.journal import open_journal
-from grod.serving.review.labels import LabelFile
-from grod.serving.review.session import Session
-from grod.serving.review.versions import Versions
+from grod.review.app import create_app
+from grod.review.journal import open_journal
+from grod.review.labels import LabelFile
+from grod.review.session import Session
+from grod.review.versions import Versions
 from grod.serving.server import bound_socket, stop_on_signals
+from grod.storage.manifest import read_manifest
 
 log = logging.getLogger(__name__)
 

@@ -13,10 +13,10 @@ from grod.data.cells import counted
 from grod.data.joining import UNKNOWN_LABEL
 from grod.errors import InputError
 from grod.model import Outputs
-from grod.serving.review.journal import Action, Journal
-from grod.serving.review.labels import GROUP, Label
-from grod.serving.review.pool import Judged
-from grod.serving.review.showing import shown
+from grod.review.journal import Action, Journal
+from grod.review.labels import GROUP, Label
+from grod.review.pool import Judged
+from grod.review.showing import shown
 from grod.traffic.discovery import SMALLEST_GROUP, discover
 
 # A label goes only to inputs that the person has been shown, a page at a time.

@@ -13,12 +13,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from filelock import Timeout
-
-from grod._util.disk.atomic import replace_file
-from grod._util.disk.swap import lock_for, release
+from grod._util.disk.atomic import locked, replace_file
 from grod.errors import InputError
-from grod.serving.review.labels import Label, LabelFile
+from grod.review.labels import Label, LabelFile
 
 UNDO = "undo"
 
@@ -124,17 +121,6 @@ def open_journal(file: LabelFile) -> Iterator[Journal]:
     """The journal of this file, which no other review may write until the exit."""
     if file.path.exists() and not file.path.is_file():
         raise InputError(f"{file.path} is not a file. Give the name of a file for the labels.")
-    try:
-        file.path.parent.mkdir(parents=True, exist_ok=True)
-        lock = lock_for(file.path.resolve())
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise InputError(
-            f"Another review is writing to {file.path}. Use its page, or choose another file."
-        ) from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {file.path}: {error.strerror}.") from error
-    try:
+    busy = f"Another review is writing to {file.path}. Use its page, or choose another file."
+    with locked(file.path, busy):
         yield Journal(file)
-    finally:
-        release(lock)

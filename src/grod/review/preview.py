@@ -20,10 +20,10 @@ from grod.model import Model
 from grod.model.calibrating import read_calibration_data, recalibrate
 from grod.model.summary import describe_promise
 from grod.model.updating import update_model
-from grod.serving.review.journal import Journal
-from grod.serving.review.labels import SAMPLE, Label
-from grod.serving.review.pool import Judged, decisions
-from grod.serving.review.showing import shown
+from grod.review.journal import Journal
+from grod.review.labels import SAMPLE, Label
+from grod.review.pool import Judged, decisions
+from grod.review.showing import shown
 
 LISTED_CHANGES = 12
 
