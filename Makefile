@@ -3,19 +3,25 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # Where test-lowest and test-newest keep their environments.
 VENVS ?= .
+PYTEST_WORKERS := -n auto --maxprocesses 8
 
-.PHONY: demo test quick test-lowest test-newest bench
+.PHONY: demo test lint pytest quick test-lowest test-newest bench
 
 demo: $(INSTALLED)
 	$(BIN)/grod train examples/support_desk/train.csv -o runs/demo --overwrite
 	$(BIN)/grod predict runs/demo examples/support_desk/messages.txt
 
 test: $(INSTALLED)
+	@$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/mypy
+
+pytest: $(INSTALLED)
+	$(BIN)/pytest $(PYTEST_WORKERS)
 
 # The fast tests of each layer, with tiny models and no download.
 QUICK := data/test_columns.py data/test_formats.py detector disk/test_manifest.py \
@@ -23,7 +29,7 @@ QUICK := data/test_columns.py data/test_formats.py detector disk/test_manifest.p
 	product/test_model_folder.py scores/test_formulas.py serving/test_api.py \
 	synthesis/test_equations.py
 quick: $(INSTALLED)
-	$(BIN)/pytest -q -m 'not real_model' $(addprefix tests/,$(QUICK))
+	$(BIN)/pytest $(PYTEST_WORKERS) -q -m 'not real_model' $(addprefix tests/,$(QUICK))
 
 # The tests at the oldest and at the newest versions that pyproject.toml allows.
 test-lowest: RESOLUTION := lowest-direct
@@ -32,7 +38,7 @@ test-lowest test-newest: test-%: $(INSTALLED)
 	$(BIN)/uv venv --allow-existing --python $(BIN)/python $(VENVS)/.venv-$*
 	$(BIN)/uv pip install --python $(VENVS)/.venv-$* --upgrade --resolution $(RESOLUTION) \
 		--editable '.[all]' --group test
-	$(VENVS)/.venv-$*/bin/pytest $(TESTS)
+	$(VENVS)/.venv-$*/bin/pytest $(PYTEST_WORKERS) $(TESTS)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(BENCH)

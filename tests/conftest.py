@@ -1,3 +1,4 @@
+import os
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -5,6 +6,28 @@ from typing import NamedTuple
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+# These start first, so that no worker is left alone with one at the end.
+SLOW_FILES = [
+    "product/test_real_models.py",
+    "review/test_page.py",
+    "training/test_faults.py",
+    "reproduce/test_command.py",
+    "compare/test_command.py",
+    "training/test_process_group.py",
+    "traffic/test_tutorial.py",
+    "product/test_packaging.py",
+]
+
+
+def pytest_configure(config):
+    if config.getoption("numprocesses"):
+        # The workers inherit these. PyTorch, BLAS and grod's ONNX sessions all heed the first.
+        os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
+
+
+def pytest_collection_modifyitems(items):
+    places = {Path(__file__).parent / name: i for i, name in enumerate(SLOW_FILES)}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
 
 
 @pytest.fixture(scope="session")
