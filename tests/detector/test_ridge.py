@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
 from grod.detector import style
-from grod.detector.ridge import JITTER, solve_exactly, solve_on_landmarks
+from grod.ridge import JITTER, solve_exactly, solve_on_landmarks
 
 
 def problem(seed):

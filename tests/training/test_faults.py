@@ -14,7 +14,7 @@ STEP = "grod.training.loop:Loop.step"
 WRITE = "grod.storage.detector_files:write_arrays"
 PRELOADED = [
     *("grod.training.fitting", "grod.storage.encoder_files", "grod.storage.saved"),
-    *("grod.detector.ridge", "sklearn.linear_model", "torch._dynamo"),
+    *("grod.ridge", "sklearn.linear_model", "torch._dynamo"),
     *("transformers.models.bert.modeling_bert", "transformers.models.auto.tokenization_auto"),
     *("transformers.models.auto.modeling_auto", "tests.training.victim"),
 ]

@@ -32,9 +32,6 @@ RIDGE = 0.05
 ORIGIN_RIDGE = 1e-3
 # The kernel's width, in median squared distances from a centre to the nearest other one.
 BANDWIDTH = 1.25
-# Rows nearer than this share of the mean distance are copies, which say nothing about new rows.
-COPY_SHARE = 1e-3
-NARROWEST_BANDWIDTH = 0.1  # as a share of the mean distance
 # A class with a tenth of the typical row's class size has its vote raised by 10 ** this.
 GAIN_POWER, LARGEST_GAIN = 0.2, 3.0
 MOST_EXACT_ROWS, FEWEST_LANDMARKS = 16_000, 6_000
@@ -146,7 +143,7 @@ def fit_votes(
 
     A group of duplicates is one row, whose target is shared among the labels that it was given.
     """
-    from grod.detector.ridge import solve_exactly, solve_on_landmarks
+    from grod.ridge import bandwidth, solve_exactly, solve_on_landmarks
 
     first = bank.groups[0]
     groups, targets = len(first), _targets(bank)
@@ -159,7 +156,7 @@ def fit_votes(
     count = min(max_rows, max(FEWEST_LANDMARKS, 2 * targets.shape[1]))
     rows = np.arange(origin) if exact else _landmarks(bank.classes[first], count)
     centres, examples = np.append(rows, origin), rows[rows < groups]
-    sharpness = 1 / _bandwidth(points[examples], squares[examples])
+    sharpness = 1 / bandwidth(points[examples], squares[examples], BANDWIDTH)
     tensors["centres"] = points if exact else points[centres]
     tensors["sharpness"] = np.array([sharpness], np.float32)
     tensors["centre_terms"] = sharpness * squares[centres, 0]
@@ -250,17 +247,6 @@ def _landmarks(classes: np.ndarray, count: int) -> np.ndarray:
         own[order]
     ]
     return np.sort(order[share_before.argsort(kind="stable")[:count]])
-
-
-def _bandwidth(centres: np.ndarray, squares: np.ndarray) -> float:
-    rows = np.arange(min(len(centres), 2000))
-    distances = squares[rows] + squares.T - 2 * centres[rows] @ centres.T
-    distances[rows, rows] = 0
-    mean = float(distances.mean())
-    if mean < 1e-12:
-        return 1.0
-    nearest = distances.min(axis=1, where=distances > COPY_SHARE * mean, initial=np.inf)
-    return max(BANDWIDTH * float(np.median(nearest[nearest < np.inf])), NARROWEST_BANDWIDTH * mean)
 
 
 def _gains(sizes: np.ndarray) -> np.ndarray:

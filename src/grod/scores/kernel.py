@@ -1,22 +1,21 @@
-"""Kernel ridge regression onto the classes: a classifier whose votes fade away from its rows."""
+"""The fused score's kernel votes, which fade away from the fitted rows."""
 
 from __future__ import annotations
 
 import numpy as np
 import torch
-from scipy.linalg import cho_factor, cho_solve
+from scipy.sparse import csr_array
 from torch import Tensor
 
-from grod._util.arrays import chunks
+from grod._util.arrays import chunks, squared_lengths
+from grod.ridge import bandwidth, solve_exactly
 from grod.scores.statistics import principal_axes, second_moment
 
 RIDGE = 0.1
 # Stored rows are projected on this many principal axes, which cuts the cost and lost no AUROC.
 AXES = 256
-# Rows nearer than this are copies, which say nothing about how far a new row will lie.
-COPY_DISTANCE = 1e-4
-# As a share of the mean distance. Near-copies would otherwise leave every new row with no vote.
-NARROWEST_BANDWIDTH = 0.1
+# Below this, the rows are all alike, and rounding would decide their votes.
+LEAST_BANDWIDTH = 1e-4
 # Above this many rows, single precision halves the time and the memory.
 DOUBLE_PRECISION_ROWS = 1000
 
@@ -27,23 +26,19 @@ def fit_kernel(rows: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
     moment = second_moment((rows[part] for part in chunks(len(rows))), rows.shape[1])
     axes = principal_axes(moment)[1][:, :AXES]
     centres = (rows @ axes).astype(dtype)
-    squares = np.vecdot(centres, centres)
+    squares, mixed = squared_lengths(centres), np.random.default_rng(0).permutation(len(rows))
+    width = bandwidth(centres[mixed], squares[mixed], 1)
+    width = width if width > LEAST_BANDWIDTH else 1.0
 
-    # One M×M array holds the squared distances, then the kernel, then its factor.
-    matrix = centres @ (-2 * centres.T)
-    matrix += squares
-    matrix += squares[:, None]
-    bandwidth = _bandwidth(matrix)
-    matrix /= -bandwidth
-    np.exp(np.minimum(matrix, 0, out=matrix), out=matrix)
-    np.fill_diagonal(matrix, 1 + RIDGE)
-    targets = (classes[:, None] == np.unique(classes)).astype(dtype)
-    factor = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+    def kernel(part: np.ndarray) -> np.ndarray:
+        return np.exp((2 * centres[part] @ centres.T - squares[part] - squares.T) / width)
+
+    targets = csr_array(classes[:, None] == np.unique(classes), dtype=dtype)
     return {
-        "axes": (axes * (2 / bandwidth)).astype(dtype),
+        "axes": (axes * (2 / width)).astype(dtype),
         "centres": centres,
-        "offsets": -(1 + squares) / bandwidth,
-        "coefficients": cho_solve(factor, targets, check_finite=False),
+        "offsets": -(1 + squares[:, 0]) / width,
+        "coefficients": solve_exactly(kernel, targets, RIDGE)[0],
     }
 
 
@@ -53,15 +48,3 @@ def votes(
     """(N, classes) for unit queries (N, d): near 1 inside a class, and near 0 far from all."""
     exponents = torch.addmm(offsets, queries.to(axes.dtype) @ axes, centres.T)
     return (exponents.exp_() @ coefficients).double()
-
-
-def _bandwidth(distances: np.ndarray) -> float:
-    """The median squared distance from a row to its nearest neighbour."""
-    nearest = np.concatenate(
-        [
-            distances[part].min(axis=1, where=distances[part] > COPY_DISTANCE, initial=np.inf)
-            for part in chunks(len(distances))
-        ]
-    )
-    typical = float(np.median(nearest))
-    return max(typical, NARROWEST_BANDWIDTH * float(distances.mean())) if typical < np.inf else 1.0

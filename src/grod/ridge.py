@@ -1,7 +1,8 @@
 """Kernel ridge regression, with each row's prediction from a fit that leaves it out.
 
 Both solvers take `kernel(rows)`, the kernel between those rows and the centres, and sparse targets
-Y (N, C). They return the coefficients A (M, C) and the left-out predictions (N, C).
+Y (N, C). They return the coefficients A (M, C) and the left-out predictions (N, C). The exact one
+works in the targets' precision, and the other in single.
 """
 
 from __future__ import annotations
@@ -18,13 +19,32 @@ Kernel = Callable[[Any], np.ndarray]
 
 # Keeps the landmarks' kernel invertible when some of them nearly coincide.
 JITTER = 0.01
+# Rows nearer than this share of the mean distance are copies, which say nothing about new rows.
+COPY_SHARE = 1e-3
+NARROWEST_BANDWIDTH = 0.1  # as a share of the mean distance
+BANDWIDTH_ROWS = 2000
+
+
+def bandwidth(centres: np.ndarray, squares: np.ndarray, factor: float) -> float:
+    """`factor` times the median squared distance from a centre (M, r) to the nearest other one.
+
+    `squares` (M, 1) are their squared lengths. Only the first centres are tried, so mix them.
+    """
+    rows = np.arange(min(len(centres), BANDWIDTH_ROWS))
+    distances = squares[rows] + squares.T - 2 * centres[rows] @ centres.T
+    distances[rows, rows] = 0
+    mean = float(distances.mean())
+    if mean < 1e-12:
+        return 1.0
+    nearest = distances.min(axis=1, where=distances > COPY_SHARE * mean, initial=np.inf)
+    return max(factor * float(np.median(nearest[nearest < np.inf])), NARROWEST_BANDWIDTH * mean)
 
 
 def solve_exactly(
     kernel: Kernel, targets: Any, ridge: float | np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Every row is a centre. With H = (K + λI)⁻¹ and A = H Y, leaving i out gives Yᵢ − Aᵢ / Hᵢᵢ."""
-    root = _inverse_root(_square(kernel, np.arange(targets.shape[0]), 1 + ridge))
+    root = _inverse_root(_square(kernel, np.arange(targets.shape[0]), 1 + ridge, targets.dtype))
     dense = targets.toarray()
     coefficients = root @ (root.T @ dense)
     dense -= coefficients / np.vecdot(root, root)[:, None]
@@ -38,7 +58,7 @@ def solve_on_landmarks(
 
     With the leverage hᵢ = φᵢᵀ (ΦᵀΦ + λI)⁻¹ φᵢ, leaving i out gives Yᵢ − (Yᵢ − Ŷᵢ) / (1 − hᵢ).
     """
-    root = _inverse_root(_square(kernel, landmarks, 1 + JITTER))
+    root = _inverse_root(_square(kernel, landmarks, 1 + JITTER, np.float32))
     gram = np.asfortranarray(np.diag(np.full(len(landmarks), ridge, np.float32)))
     moments = np.zeros((targets.shape[1], len(landmarks)), np.float32)
     for rows in chunks(targets.shape[0]):
@@ -57,8 +77,10 @@ def solve_on_landmarks(
     return coefficients, left_out
 
 
-def _square(kernel: Kernel, centres: np.ndarray, diagonal: float | np.ndarray) -> np.ndarray:
-    matrix = np.empty((len(centres), len(centres)), np.float32)
+def _square(
+    kernel: Kernel, centres: np.ndarray, diagonal: float | np.ndarray, dtype: Any
+) -> np.ndarray:
+    matrix = np.empty((len(centres), len(centres)), dtype)
     for rows in chunks(len(centres)):
         matrix[rows] = kernel(centres[rows])
     np.fill_diagonal(matrix, diagonal)
