@@ -59,7 +59,7 @@ def predict(
     common.keep_memory_flat()
 
     from grod.cli.writers import open_output, write_predictions
-    from grod.data import records_from_inputs, stream_records
+    from grod.data import MODALITIES, records_from_inputs, stream_records
     from grod.storage.saved import open_model
 
     predictor = open_model(model, device, under_torchrun=True)
@@ -71,10 +71,10 @@ def predict(
             encoding=encoding,
             prefer=predictor.columns[0],
         )
-    elif predictor.modality == "text":
-        records = records_from_inputs(text, "text")
+    elif (kind := MODALITIES[predictor.modality]).has_words:
+        records = records_from_inputs(text, kind.name)
     else:
-        raise InputError(f"{model} classifies images, so give it an image or a folder, not --text.")
+        raise InputError(f"{model} classifies {kind.plural}, so give it DATA, not --text.")
     pairs = predictor.stream(records, explain=explain)
     if not common.is_first_process():
         deque(pairs, maxlen=0)

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Any, Literal, TextIO
 
 from grod._util.disk.atomic import replace_file, reporting_full_disk
 from grod._util.terminal import printable, printable_json
-from grod.data import ImageRef, Record, neutralise_formula
+from grod.cli.tables import excerpt
+from grod.data import ImageRef, Record, modality_of, neutralise_formula
 from grod.data.cells import listing, quoted, valid_unicode
 from grod.data.inputs import is_image_object
 from grod.errors import InputError
@@ -34,7 +35,6 @@ _LAST_FIELDS = ("alternatives", "truncated")
 # The table's widths come from its first rows: no more than the predictor decides at once.
 _MEASURED_ROWS = 32
 _HELD_ERRORS = 1_000
-_INPUT_WIDTH = 70
 
 
 def write_predictions(pairs: Pairs, format: Literal["table", "jsonl", "csv"], out: TextIO) -> None:
@@ -139,7 +139,7 @@ def _table(pairs: Pairs) -> Iterator[str]:
         if p.error is not None:
             yield line(p.row, _decision(p), "", "", printable(p.error))
             continue
-        shown = printable(_path(record) or "") or _excerpt(record.input)
+        shown = printable(_path(record) or _excerpt(record))
         shown += " (truncated)" if p.truncated else ""
         yield line(p.row, _decision(p), f"{p.confidence:.3f}", f"{p.p_value:.3f}", shown)
         yield from (" " * 9 + reason for reason in _explanation(p))
@@ -153,10 +153,10 @@ def _decision(prediction: Prediction) -> str:
     return printable(str(prediction.label))
 
 
-def _excerpt(text: Any) -> str:
-    if not isinstance(text, str):
-        return "(image)"
-    return printable(text if len(text) <= _INPUT_WIDTH else text[: _INPUT_WIDTH - 1] + "…")
+def _excerpt(record: Record) -> str:
+    assert record.input is not None
+    kind = modality_of(record.input)
+    return excerpt({"text": kind.describe(record.input)}) or f"({kind.name})"
 
 
 def _explanation(prediction: Prediction) -> Iterator[str]:
@@ -169,7 +169,7 @@ def _explanation(prediction: Prediction) -> Iterator[str]:
         classes = (f"{c['label']} {c['probability']:.3f}" for c in prediction.top_classes)
         yield printable(f"top classes: {', '.join(classes)}")
     for near in prediction.nearest or []:
-        shown = printable(near.get("path") or "") or _excerpt(near.get("text") or "")
+        shown = printable(excerpt(near))
         yield (
             f"nearest: {printable(str(near['label']))}, similarity {near['similarity']:.3f}, "
             f"training row {near['row']}{': ' if shown else ''}{shown}"

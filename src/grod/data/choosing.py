@@ -12,6 +12,7 @@ from grod.data.examples import Modality
 from grod.data.inputs import is_image_object
 from grod.data.labels import fold, label_key
 from grod.data.locating import ImageSearch, locate
+from grod.data.modalities import MODALITIES
 from grod.data.table import Request, Row, Table
 from grod.errors import InputError, option
 
@@ -40,8 +41,8 @@ def choose_columns(table: Table, sample: Sequence[Row], request: Request) -> Cho
     """Raises InputError, with the candidates and the option, where the choice is really open."""
     chooser = _Chooser(table, [row for row in sample if row.error is None], request)
     choice = Choice(*table.fixed) if table.fixed else chooser.choose()
-    if request.modality not in (None, choice.modality):
-        held, needed = ("text", "images") if choice.modality == "text" else ("images", "text")
+    if request.modality and request.modality != choice.modality:
+        held, needed = MODALITIES[choice.modality].plural, MODALITIES[request.modality].plural
         raise InputError(f"{table.source} holds {held}, but the model needs {needed}.")
     return choice
 

@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from grod.data.images import ImageRef
-from grod.data.labels import fold
 
 Modality: TypeAlias = Literal["text", "image"]
 Input: TypeAlias = str | ImageRef
 # A column's name or position, or several whose texts are joined.
 Columns: TypeAlias = str | int | Sequence[str | int]
-
-
-def input_key(input: Input) -> bytes:
-    """A digest that duplicates share: text with case and spacing folded, images by their pixels."""
-    if isinstance(input, ImageRef):
-        return input.digest()
-    return hashlib.blake2b(fold(input).encode(errors="replace"), digest_size=16).digest()
 
 
 @dataclass(frozen=True)

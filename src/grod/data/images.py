@@ -14,7 +14,6 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff"),
     *(".ppm", ".pgm", ".pbm", ".pnm", ".avif", ".jp2", ".heic", ".heif"),
 )
-NO_SUCH_FILE = "there is no such file"
 # A JPEG is checked at a reduced scale, which reads all of the file in a fraction of the time.
 _CHECK_SIDE = 256
 # Larger images are decoded again instead of being held, to bound a batch's memory.

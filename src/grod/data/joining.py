@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from grod.data.examples import Examples, Input, input_key
+from grod.data.examples import Examples, Input
 from grod.data.labels import match_labels, merge_labels
+from grod.data.modalities import input_key
 
 # The label of an unknown input wherever grod writes one, and what None means in Python.
 UNKNOWN_LABEL = "(unknown)"

@@ -11,10 +11,10 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from grod._util.terminal import printable
-from grod.data.images import NO_SUCH_FILE
 from grod.data.limits import MAX_ASPECT_RATIO, MAX_DECODING_BYTES, MAX_IMAGE_PIXELS
 from grod.errors import InputError
 
+NO_SUCH_FILE = "there is no such file"
 # Pillow knows many more, among them EPS, which it hands to an outside program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF", "JPEG2000")
 _TOO_LARGE = f"it has more than the limit of {MAX_IMAGE_PIXELS:,} pixels"

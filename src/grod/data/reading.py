@@ -4,17 +4,15 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 from grod.data.cells import counted, is_number, listing, quoted
 from grod.data.choosing import Choice
 from grod.data.examples import Columns, Examples, Modality, Record, Skipped
 from grod.data.formats.objects import as_items, list_table
-from grod.data.images import NO_SUCH_FILE, ImageRef
 from grod.data.labels import label_key, label_name, merge_labels
 from grod.data.limits import MAX_LABEL_CHARS
+from grod.data.modalities import MODALITIES
 from grod.data.one_hot import marked_classes
 from grod.data.records import open_records, to_record
 from grod.data.table import Request, Table, column_names
@@ -22,7 +20,6 @@ from grod.errors import InputError, option
 
 log = logging.getLogger(__name__)
 
-_DECODING_THREADS = 4
 _SEVERAL_LABELS = "it has several labels, and each input needs exactly one"
 # Fewer rows with several labels than this are slips, and are skipped. More are the data's nature.
 _MULTI_LABEL_SHARE = 0.1
@@ -91,8 +88,7 @@ def _collect(table: Table, choice: Choice, records: Iterable[Record]) -> Example
         examples.labels.append(label)
         examples.rows.append(record.row)
     _refuse_multi_label(examples)
-    if choice.modality == "image":
-        examples = _without_unreadable_images(examples)
+    examples = MODALITIES[choice.modality].check_examples(examples)
     examples.labels, examples.merged_labels = merge_labels(examples.labels)
     _report(examples)
     return examples
@@ -144,33 +140,9 @@ def _spelling(value: Any) -> str:
     return value if isinstance(value, str) else name
 
 
-def _without_unreadable_images(examples: Examples) -> Examples:
-    def check(row: int, image: Any) -> Skipped | None:
-        assert isinstance(image, ImageRef)
-        try:
-            image.digest()
-        except InputError as error:
-            return Skipped(row, str(error), image.name)
-        return None
-
-    # Threads pay off on files. A caller's PIL images may share state, so they are left alone.
-    if all(isinstance(getattr(image, "source", None), Path) for image in examples.inputs):
-        with ThreadPoolExecutor(_DECODING_THREADS) as pool:
-            faults = list(pool.map(check, examples.rows, examples.inputs))
-    else:
-        faults = list(map(check, examples.rows, examples.inputs))
-    examples.skipped = sorted([*examples.skipped, *filter(None, faults)], key=lambda s: s.row)
-    return examples.subset(i for i, fault in enumerate(faults) if fault is None)
-
-
 def _report(examples: Examples) -> None:
     source, skipped = examples.source, examples.skipped
     reasons = listing(f"row {entry.row} ({entry.reason})" for entry in skipped)
-    if not examples and skipped and all(s.reason.endswith(NO_SUCH_FILE) for s in skipped):
-        raise InputError(
-            f"The images that {source} names were not found, such as "
-            f"{quoted(skipped[0].path, 200)}. Put them beside it, or in a folder beside it."
-        )
     if not examples:
         detail = f": {reasons}" if skipped else ""
         raise InputError(f"There are no usable rows in {source}{detail}.")

@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,9 @@ from grod.data.choosing import Choice, choose_columns
 from grod.data.examples import Columns, Modality, Record
 from grod.data.formats.objects import as_items, is_table_object
 from grod.data.images import ImageRef
-from grod.data.inputs import is_image_object, join_texts, to_input
+from grod.data.inputs import is_image_object
+from grod.data.modalities import MODALITIES
+from grod.data.modalities.text import join_texts
 from grod.data.sources import open_table
 from grod.data.table import Request, Row, Table, column_names, describe_layout, peek
 from grod.errors import InputError
@@ -46,7 +47,7 @@ def stream_records(
         sample_rows=_STREAM_SAMPLE_ROWS,
     )
     with open_records(source, request) as (_, _, records):
-        yield from map(_loadable, records)
+        yield from MODALITIES[modality].check_records(records)
 
 
 def records_from_inputs(
@@ -56,7 +57,8 @@ def records_from_inputs(
     if is_table_object(inputs) or isinstance(inputs, os.PathLike):
         return stream_records(inputs, modality, prefer=prefer)
     items = enumerate(as_items(inputs, "the inputs"), 1)
-    return (_loadable(_record(row, value, modality, None, {})) for row, value in items)
+    records = (_record(row, value, modality, None, {}) for row, value in items)
+    return MODALITIES[modality].check_records(records)
 
 
 @contextmanager
@@ -97,18 +99,9 @@ def _record(
     row: int, value: Any, modality: Modality, folder: Path | None, cells: dict[str, Any]
 ) -> Record:
     try:
-        return Record(row, to_input(value, modality, folder), None, cells)
+        return Record(row, MODALITIES[modality].decode(value, folder), None, cells)
     except InputError as error:
         return Record(row, None, str(error), cells)
-
-
-def _loadable(record: Record) -> Record:
-    if not isinstance(record.input, ImageRef):
-        return record
-    try:
-        return replace(record, input=record.input.ready())
-    except InputError as error:
-        return replace(record, input=None, error=str(error))
 
 
 def _describe(table: Table, choice: Choice) -> str:

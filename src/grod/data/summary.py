@@ -9,8 +9,9 @@ from statistics import median
 from typing import Any
 
 from grod.data.cells import counted, listing, quoted
-from grod.data.examples import Examples, Modality, Skipped, input_key
+from grod.data.examples import Examples, Modality, Skipped
 from grod.data.limits import MAX_CLASSES
+from grod.data.modalities import MODALITIES
 from grod.data.names import words
 from grod.errors import InputError, option
 
@@ -111,9 +112,9 @@ class Summary:
 
 def summarise(examples: Examples) -> Summary:
     classes = dict(Counter(filter(None, examples.labels)).most_common())
-    positions = defaultdict(list)
+    kind, positions = MODALITIES[examples.modality], defaultdict(list)
     for position, item in enumerate(examples.inputs):
-        positions[input_key(item)].append(position)
+        positions[kind.digest(item)].append(position)
     repeated = [examples.subset(group) for group in positions.values() if len(group) > 1]
     return Summary(
         source=examples.source,
@@ -152,7 +153,7 @@ def check_trainable(examples: Examples) -> None:
 
 def _preview(examples: Examples) -> list[dict[str, Any]]:
     """The first rows, and the first beyond ASCII, where a wrong encoding would show."""
-    shown = [item if isinstance(item, str) else item.name or "" for item in examples.inputs]
+    shown = list(map(MODALITIES[examples.modality].describe, examples.inputs))
     accented = (i for i, text in enumerate(shown) if not text[:_PREVIEWED_CHARS].isascii())
     chosen = {*range(len(shown))[:_PREVIEWED_ROWS], *islice(accented, 1)}
     return [
@@ -171,8 +172,7 @@ def _lengths(texts: list[str]) -> dict[str, dict[str, float]]:
 
 
 def _conflict(group: Examples) -> Conflict:
-    first = group.inputs[0]
-    shown = first if isinstance(first, str) else first.name
+    shown = MODALITIES[group.modality].describe(group.inputs[0]) or None
     return Conflict(shown, list(dict.fromkeys(group.labels)), group.rows)
 
 
@@ -181,5 +181,5 @@ def _rows(rows: list[int]) -> str:
 
 
 def _describe_conflict(conflict: Conflict) -> str:
-    subject = quoted(conflict.input) if conflict.input else "an image"
+    subject = quoted(conflict.input) if conflict.input else "an input"
     return f"{subject} is {' and '.join(map(quoted, conflict.labels[:4]))} ({_rows(conflict.rows)})"
