@@ -30,7 +30,7 @@ def inspect(
     """Show what is read from DATA: the format, first rows, classes, skipped rows and problems."""
     from grod.cli.writers import open_output
     from grod.data import read_examples, summarise
-    from grod.data.choosing import OnlyDecisions
+    from grod.data.label_column import OnlyDecisions
 
     read = partial(read_examples, data, text_column=text_column, encoding=encoding)
     try:

@@ -3,16 +3,18 @@
 import logging
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
-from grod.data import names, one_hot
-from grod.data.cells import is_blank, listing, quoted
+from grod.data import names
+from grod.data.cells import is_blank, quoted
 from grod.data.column import Column
 from grod.data.examples import Modality
 from grod.data.inputs import is_image_object
-from grod.data.labels import fold, label_key
+from grod.data.label_column import LabelPicker
 from grod.data.locating import ImageSearch, locate
 from grod.data.modalities import MODALITIES
+from grod.data.picking import Picker, best_named, named_column
 from grod.data.table import Request, Row, Table
 from grod.errors import InputError, option
 
@@ -31,15 +33,18 @@ class Choice(NamedTuple):
     one_hot: dict[str, str] | None = None
     # For images that do not lie where their names lead.
     search: ImageSearch | None = None
-
-
-class OnlyDecisions(InputError):
-    """Labels were asked of a file that holds only a model's own decisions."""
+    # The other columns that are worth keeping.
+    others: tuple[str, ...] = ()
 
 
 def choose_columns(table: Table, sample: Sequence[Row], request: Request) -> Choice:
     """Raises InputError, with the candidates and the option, where the choice is really open."""
-    chooser = _Chooser(table, [row for row in sample if row.error is None], request)
+    rows = [row for row in sample if row.error is None]
+    columns = [
+        Column(name, [v for row in rows if not is_blank(v := row.cells.get(name))])
+        for name in table.columns
+    ]
+    chooser = _Chooser(table, rows, request, columns)
     choice = Choice(*table.fixed) if table.fixed else chooser.choose()
     if request.modality and request.modality != choice.modality:
         held, needed = MODALITIES[choice.modality].plural, MODALITIES[request.modality].plural
@@ -47,14 +52,10 @@ def choose_columns(table: Table, sample: Sequence[Row], request: Request) -> Cho
     return choice
 
 
-class _Chooser:
-    def __init__(self, table: Table, sample: list[Row], request: Request) -> None:
-        self.table, self.sample, self.request = table, sample, request
-        self.columns = [
-            Column(name, [v for row in sample if not is_blank(v := row.cells.get(name))])
-            for name in table.columns
-        ]
-        self.search = ImageSearch(table.path) if table.path else None
+class _Chooser(Picker):
+    @cached_property
+    def search(self) -> ImageSearch | None:
+        return ImageSearch(self.table.path) if self.table.path else None
 
     def choose(self) -> Choice:
         request = self.request
@@ -72,20 +73,25 @@ class _Chooser:
         if joined and any(self._modality(column) == "image" for column in sources):
             raise InputError(f"Only texts can be joined. Give {option('text_column')} one column.")
         classes = None
-        if request.labelled and label is None:
-            others = [c for c in self.columns if c not in sources]
-            if not (classes := self._one_hot(others)):
-                label = self._label(others)
+        others = [c for c in self.columns if c not in sources]
+        if request.takes_labels and label is None:
+            label, classes = LabelPicker(self.table, self.sample, request, self.columns).choose(
+                others
+            )
         if classes:
             self.table.layout["one_hot"] = list(classes)
         if search:
             self.table.layout["images"] = search.folders(first.texts[:_TRIED_NAMES])
         rest = tuple(column.name for column in joined)
-        return Choice(first.name, label.name if label else None, modality, rest, classes, search)
+        others = [c for c in others if c is not label and c.name not in (classes or ())]
+        kept = tuple(c.name for c in others if not c.is_heavy)
+        return Choice(first.name, label and label.name, modality, rest, classes, search, kept)
 
     def _trained_join(self) -> list[Column]:
         """The columns that a model's texts were joined from, if all of them are here."""
-        found = [c for name in self.request.trained_texts if (c := _named(self.columns, name))]
+        found = [
+            c for name in self.request.trained_texts if (c := named_column(self.columns, name))
+        ]
         trained = self.request.trained_texts
         if 0 < len(found) < len(trained):
             log.warning(
@@ -97,7 +103,7 @@ class _Chooser:
     def _given(self, name: str | None, setting: str) -> Column | None:
         if name is None:
             return None
-        if found := _named(self.columns, name):
+        if found := named_column(self.columns, name):
             return found
         if name.isdecimal() and int(name) < len(self.columns):
             return self.columns[int(name)]
@@ -141,7 +147,7 @@ class _Chooser:
     def _input(self, columns: list[Column]) -> Column:
         trained, wanted = next(iter(self.request.trained_texts), None), self.request.modality
         # A position in another file says little about this one, so it only settles ties.
-        if trained and not trained.isdecimal() and (found := _named(columns, trained)):
+        if trained and not trained.isdecimal() and (found := named_column(columns, trained)):
             return found
         images = [c for c in columns if c.holds_images]
         texts = self._text_candidates([c for c in columns if not c.holds_images])
@@ -157,7 +163,7 @@ class _Chooser:
         elif real:
             rivals = [] if wanted == "image" else usual
             embedded = [c for c in real if c.mostly(is_image_object)]
-            candidates = _best_named(embedded or real, names.IMAGE_NAMES) + rivals
+            candidates = best_named(embedded or real, names.IMAGE_NAMES) + rivals
         else:
             prose = [c for c in texts if not c.repeats and c.mostly(lambda v: " " in str(v))]
             candidates = texts if wanted != "image" and (usual or prose) else images or texts
@@ -208,7 +214,7 @@ class _Chooser:
             and (position == 0 or (c in varied and names.rank(c.name, names.LABEL_NAMES) is None))
         ]
         if named:
-            return _best_named(named, names.TEXT_NAMES)
+            return best_named(named, names.TEXT_NAMES)
         unlabelled = [c for c in language if names.rank(c.name, names.LABEL_NAMES) is None]
         pool = [c for c in unlabelled if not names.is_filler_name(c.name)] or unlabelled or language
         most = max((c.distinct for c in pool), default=0)
@@ -216,130 +222,3 @@ class _Chooser:
         longest = max((c.length * len(c.values) for c in pool), default=0)
         pool = [c for c in pool if c.length * len(c.values) > 0.5 * longest]
         return [c for c in pool if c.mostly(lambda v: " " in str(v).strip())] or pool
-
-    def _one_hot(self, columns: list[Column]) -> dict[str, str] | None:
-        """The classes, if the labels are columns of 0 and 1 and no one column is the label."""
-        marks = [c for c in columns if c.holds_marks]
-        others = [c for c in columns if c.texts and c not in marks]
-        trained = self.request.trained_label
-        if (
-            len(marks) < 2
-            or self._written_by_grod()
-            or (trained and not trained.isdecimal() and _named(columns, trained))
-            or any(c.name in self.table.class_columns for c in columns)
-            or any(names.rank(c.name, names.LABEL_NAMES) is not None for c in others)
-            or any(fold(c.name) in ("label", "target", "class", "y") for c in marks)
-        ):
-            return None
-        counts = [sum(one_hot.is_set(row.cells.get(c.name)) for c in marks) for row in self.sample]
-        exclusive = set(counts) == {1}
-        # In a large file sorted by class, the sample may mark a single column.
-        varied = sum(0 < sum(map(one_hot.is_set, c.values)) < len(counts) for c in marks) > 1
-        rivals = any(c.repeats and c.distinct > 1 and not c.is_filler for c in others)
-        if (exclusive and varied) if rivals else (exclusive or varied):
-            return one_hot.class_names([c.name for c in marks])
-        return None
-
-    def _written_by_grod(self) -> bool:
-        """Whether this is a server's log, a file of predictions or a file made for labelling."""
-        return "best_guess" in self.table.columns or any(
-            row.cells.get("origin") in names.ORIGINS for row in self.sample[:_TRIED_NAMES]
-        )
-
-    def _label(self, columns: list[Column]) -> Column:
-        trained = self.request.trained_label
-        if trained and not trained.isdecimal() and (found := _named(columns, trained)):
-            return found
-        if self._written_by_grod():  # Its other columns repeat too, but no person chose them.
-            columns = [c for c in columns if names.rank(c.name, names.LABEL_NAMES) is not None]
-            if not columns:
-                raise OnlyDecisions(
-                    f"{self.table.source} holds a model's decisions, and no labels. Add a column "
-                    f"'label', or name one with {option('label_column')}."
-                )
-            if len(columns) == 1:
-                return columns[0]
-        filled = [c for c in columns if c.texts and not c.holds_images]
-        typed = [c for c in filled if c.name in self.table.class_columns]
-        named = [c for c in filled if names.rank(c.name, names.LABEL_NAMES) is not None]
-        likely = [c for c in filled if c.repeats and c.distinct > 1 and not c.is_filler]
-        full = [c for c in likely if 2 * len(c.values) > len(self.sample)]
-        # In a large file sorted by class, the sample may hold a single class.
-        uniform = [
-            c for c in filled if c.distinct == 1 and len(c.values) >= self.request.sample_rows
-        ]
-        # A column called `type` with one value throughout does not outrank a real one.
-        plausible = [
-            c
-            for c in named
-            if c in (full or likely) + uniform or names.rank(c.name, names.LABEL_NAMES) in (0, 1)
-        ]
-        candidates = (
-            _best_named(typed or plausible, names.LABEL_NAMES)
-            or full + [c for c in uniform if not c.is_filler]
-            or likely
-            or _best_named(named, names.LABEL_NAMES)
-            or [c for c in filled if not c.is_filler and not c.is_counter]
-        )
-        if not candidates:
-            raise InputError(
-                f"{self.table.source} has no label column. Its columns are "
-                f"{self._describe(self.columns)}. "
-                f"Add one, or name it with {option('label_column')}."
-            )
-        first = candidates[0]
-        if first.distinct > 1 and all(self._same_classes(first, other) for other in candidates):
-            twins = [c for c in candidates + named if self._same_classes(first, c)]
-            candidates = [next((c for c in twins if not c.numeric), first)]
-        chosen = self._only(candidates, "label", "label_column", trained)
-        rivals = [c for c in plausible if not self._same_classes(chosen, c)]
-        self._mention(rivals, chosen, "label", "label_column")
-        return chosen
-
-    def _mention(self, rivals: list[Column], chosen: Column, role: str, setting: str) -> None:
-        if rivals:
-            log.info(
-                f"{self.table.source}: the {role} could also be {self._describe(rivals)}. "
-                f"Using {quoted(chosen.name)}; {option(setting)} chooses another."
-            )
-
-    def _same_classes(self, first: Column, second: Column) -> bool:
-        """Whether two columns are one labelling, such as class numbers and class names."""
-        if first is second:
-            return True
-        pairs = {
-            (label_key(row.cells.get(first.name)), label_key(row.cells.get(second.name)))
-            for row in self.sample
-        }
-        return len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs})
-
-    def _only(self, found: list[Column], role: str, setting: str, trained: str | None) -> Column:
-        if len(found) == 1:
-            return found[0]
-        if trained and (column := _named(found, trained)):
-            return column
-        raise InputError(
-            f"{self.table.source}: cannot tell which column is the {role}. The candidates are "
-            f"{self._describe(found or self.columns)}. Choose one with {option(setting)}."
-        )
-
-    def _describe(self, columns: list[Column]) -> str:
-        def describe(column: Column) -> str:
-            unnamed = column.name.isdecimal() and column.texts
-            return quoted(column.name) + (
-                f" (as in {quoted(column.texts[0], 30)})" if unnamed else ""
-            )
-
-        return listing(map(describe, columns), 20)
-
-
-def _named(columns: list[Column], name: str) -> Column | None:
-    exact = [c for c in columns if c.name == name]
-    return next(iter(exact or [c for c in columns if fold(c.name) == fold(name)]), None)
-
-
-def _best_named(columns: list[Column], groups: list[frozenset[str]]) -> list[Column]:
-    """The columns with the likeliest name, or all of them if no name is a usual one."""
-    ranks = [names.rank(column.name, groups) for column in columns]
-    best = min((rank for rank in ranks if rank is not None), default=None)
-    return [column for column, rank in zip(columns, ranks, strict=True) if rank == best]

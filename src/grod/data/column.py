@@ -10,6 +10,7 @@ from typing import Any
 from grod.data import names, one_hot
 from grod.data.cells import is_number
 from grod.data.inputs import is_image_name, is_image_object
+from grod.data.origins import origin_column, origin_of
 
 # Dates, times, addresses and identifiers: long and varied, but not language.
 _CODE = re.compile(r"[\d\s:./,+TZAPM-]+|https?://\S+|\S+@\S+|(?=\S*\d)[\w.#-]+", re.ASCII)
@@ -43,6 +44,14 @@ class Column:
         return self.mostly(
             lambda v: is_image_object(v) or (is_image_name(v) and str(v).count(" ") < 6)
         )
+
+    @property
+    def is_heavy(self) -> bool:
+        return self.mostly(is_image_object)
+
+    @cached_property
+    def holds_origins(self) -> bool:
+        return bool(origin_column([self.name])) and self.mostly(origin_of)
 
     @cached_property
     def holds_language(self) -> bool:

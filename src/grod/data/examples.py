@@ -41,18 +41,31 @@ class Examples:
     merged_labels: dict[str, list[str]] = field(default_factory=dict)
     # Each row's own source, when several were joined.
     sources: list[str] = field(default_factory=list)
+    # Where each row's label came from, as in `origins.py`. It is "" where the data does not say.
+    origins: list[str] = field(default_factory=list)
+    # The cells of the columns that are neither input nor label, nor hold images or vectors.
+    other_columns: dict[str, list[Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.origins = self.origins or [""] * len(self.inputs)
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     def subset(self, indices: Iterable[int]) -> Examples:
         chosen = [int(index) for index in indices]
+
+        def pick(values: list[Any]) -> list[Any]:
+            return [values[i] for i in chosen]
+
         return replace(
             self,
-            inputs=[self.inputs[i] for i in chosen],
-            labels=[self.labels[i] for i in chosen],
-            rows=[self.rows[i] for i in chosen],
-            sources=self.sources and [self.sources[i] for i in chosen],
+            inputs=pick(self.inputs),
+            labels=pick(self.labels),
+            rows=pick(self.rows),
+            sources=self.sources and pick(self.sources),
+            origins=pick(self.origins),
+            other_columns={name: pick(cells) for name, cells in self.other_columns.items()},
         )
 
 

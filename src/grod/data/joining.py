@@ -21,10 +21,14 @@ def digests(inputs: Iterable[Input]) -> np.ndarray:
 
 
 def join_examples(parts: Sequence[Examples]) -> Examples:
-    """Every part's rows, each remembering its source. The columns are those of the first."""
+    """Every part's rows, each remembering its source. The chosen columns are the first part's."""
     if len(parts) == 1:
         return parts[0]
     sources = [name for part in parts for name in part.sources or [part.source] * len(part)]
+    others = {
+        name: [cell for p in parts for cell in p.other_columns.get(name) or [None] * len(p)]
+        for name in dict.fromkeys(name for part in parts for name in part.other_columns)
+    }
     return replace(
         parts[0],
         source=" and ".join(dict.fromkeys(part.source for part in parts)),
@@ -32,6 +36,8 @@ def join_examples(parts: Sequence[Examples]) -> Examples:
         labels=merge_labels([label for part in parts for label in part.labels])[0],
         rows=[row for part in parts for row in part.rows],
         sources=sources if len(set(sources)) > 1 else [],
+        origins=[origin for part in parts for origin in part.origins],
+        other_columns=others,
     )
 
 

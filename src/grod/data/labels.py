@@ -33,6 +33,15 @@ def label_name(value: Any) -> str | None:
     return whole[1] if whole else text or None
 
 
+def one_label(value: Any) -> Any:
+    """A list's only label, or None if it is empty. Several stay a list."""
+    if getattr(value, "ndim", 0):
+        value = value.tolist()
+    if isinstance(value, list | tuple | set):
+        return next(iter(value), None) if len(set(map(str, value))) <= 1 else list(value)
+    return value
+
+
 def label_key(value: Any) -> str:
     """Equal for two spellings of one class."""
     return fold(label_name(value) or "")

@@ -28,8 +28,6 @@ LABEL_NAMES = _groups(
     "id idx index no nr row uuid guid key unnamed date time timestamp created updated url link "
     "split fold"
 )
-# Files that grod writes for people to label have a column `origin`, with one of these values.
-ORIGINS = ("group", "audit", "sample")
 # These mark a header, without saying which column is which.
 _OTHER_NAMES = _groups("note notes name email customer user author rating score answer response")
 _ALL_NAMES = _FILLER_NAMES.union(*TEXT_NAMES, *IMAGE_NAMES, *LABEL_NAMES, *_OTHER_NAMES) - {

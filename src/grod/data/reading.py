@@ -10,12 +10,13 @@ from grod.data.cells import counted, is_number, listing, quoted
 from grod.data.choosing import Choice
 from grod.data.examples import Columns, Examples, Modality, Record, Skipped
 from grod.data.formats.objects import as_items, list_table
-from grod.data.labels import label_key, label_name, merge_labels
+from grod.data.labels import label_key, label_name, merge_labels, one_label
 from grod.data.limits import MAX_LABEL_CHARS
 from grod.data.modalities import MODALITIES
 from grod.data.one_hot import marked_classes
+from grod.data.origins import origin_column, origin_of
 from grod.data.records import open_records, to_record
-from grod.data.table import Request, Table, column_names
+from grod.data.table import Request, Table, make_request
 from grod.errors import InputError, option
 
 log = logging.getLogger(__name__)
@@ -40,15 +41,18 @@ def read_examples(
     `prefer` holds the columns that a model was trained with, which are used if they are there.
     `modality`, if given, is required of the data. Without `labelled`, labels are ignored.
     """
-    request = Request(
-        labelled,
-        modality,
-        text_columns=column_names(text_column),
-        label_column=None if label_column is None else str(label_column),
-        trained_texts=column_names(prefer[0]),
-        trained_label=prefer[1],
+    request = make_request(
+        text_column=text_column,
+        label_column=label_column,
         encoding=encoding,
+        labelled=labelled,
+        modality=modality,
+        prefer=prefer,
     )
+    return read_request(source, request)
+
+
+def read_request(source: Any, request: Request) -> Examples:
     with open_records(source, request) as opened:
         return _collect(*opened)
 
@@ -75,6 +79,8 @@ def _collect(table: Table, choice: Choice, records: Iterable[Record]) -> Example
         examples.text_column = [choice.input, *choice.joined] if choice.joined else choice.input
         examples.label_column = choice.label
         examples.columns = table.columns
+    examples.other_columns = {name: [] for name in choice.others}
+    origin = origin_column(choice.others)
     for record in records:
         try:
             if record.input is None:
@@ -87,6 +93,9 @@ def _collect(table: Table, choice: Choice, records: Iterable[Record]) -> Example
         examples.inputs.append(record.input)
         examples.labels.append(label)
         examples.rows.append(record.row)
+        examples.origins.append(origin_of(origin and record.columns.get(origin)))
+        for name, cells in examples.other_columns.items():
+            cells.append(record.columns.get(name))
     _refuse_multi_label(examples)
     examples = MODALITIES[choice.modality].check_examples(examples)
     examples.labels, examples.merged_labels = merge_labels(examples.labels)
@@ -126,11 +135,7 @@ def _refuse_multi_label(examples: Examples) -> None:
 
 def _spelling(value: Any) -> str:
     """A label as it was written, so that the notice of a merge can show the difference."""
-    if getattr(value, "ndim", 0):
-        value = value.tolist()
-    if isinstance(value, list | tuple | set) and len(value) <= 1:
-        value = next(iter(value), None)
-    if isinstance(value, list | tuple | set | dict):
+    if isinstance(value := one_label(value), list | dict):
         raise InputError(_SEVERAL_LABELS)
     name = label_name(value)
     if name is None:

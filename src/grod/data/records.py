@@ -16,7 +16,7 @@ from grod.data.inputs import is_image_object
 from grod.data.modalities import MODALITIES
 from grod.data.modalities.text import join_texts
 from grod.data.sources import open_table
-from grod.data.table import Request, Row, Table, column_names, describe_layout, peek
+from grod.data.table import Request, Row, Table, describe_layout, make_request, peek
 from grod.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -38,11 +38,11 @@ def stream_records(
 
     A problem with the source as a whole raises InputError before the first record.
     """
-    request = Request(
-        False,
-        modality,
-        text_columns=column_names(text_column),
-        trained_texts=column_names(prefer),
+    request = make_request(
+        labelled=False,
+        modality=modality,
+        text_column=text_column,
+        prefer=(prefer, None),
         encoding=encoding,
         sample_rows=_STREAM_SAMPLE_ROWS,
     )
@@ -69,7 +69,7 @@ def open_records(source: Any, request: Request) -> Iterator[tuple[Table, Choice,
         if not sample:
             raise InputError(f"{table.source} has no rows.")
         embedded = any(is_image_object(cell) for row in sample for cell in row.cells.values())
-        if not table.fixed and (request.labelled or not embedded):
+        if not table.fixed and (request.takes_labels or not embedded):
             sample, rows = peek(rows, request.sample_rows)
         choice = choose_columns(table, sample, request)
         log.info(f"Reading {table.source}: {_describe(table, choice)}.")

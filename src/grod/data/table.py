@@ -30,8 +30,14 @@ class Request:
     trained_texts: tuple[str, ...] = ()
     trained_label: str | None = None
     encoding: str | None = None
+    # A model's classes. With them, labels that are not asked for are taken if they seem true.
+    classes: tuple[str, ...] = ()
     # How many rows guesses are based on. Output waits for them, so streams use few.
     sample_rows: int = 5_000
+
+    @property
+    def takes_labels(self) -> bool:
+        return self.labelled or bool(self.classes)
 
     @property
     def names(self) -> list[str]:
@@ -60,7 +66,24 @@ class Table:
         return self.path and self.path.parent
 
 
-def column_names(columns: Columns | None) -> tuple[str, ...]:
+def make_request(
+    *,
+    text_column: Columns | None = None,
+    label_column: str | int | None = None,
+    prefer: tuple[Columns | None, str | None] = (None, None),
+    **rest: Any,
+) -> Request:
+    """From the arguments of `read_examples`, and any other fields."""
+    return Request(
+        text_columns=_column_names(text_column),
+        label_column=None if label_column is None else str(label_column),
+        trained_texts=_column_names(prefer[0]),
+        trained_label=prefer[1],
+        **rest,
+    )
+
+
+def _column_names(columns: Columns | None) -> tuple[str, ...]:
     if columns is None:
         return ()
     if isinstance(columns, Iterable) and not isinstance(columns, str):

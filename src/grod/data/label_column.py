@@ -1,0 +1,124 @@
+"""Choose the label column, or the one-hot columns that stand for it."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from grod.data import names, one_hot
+from grod.data.column import Column
+from grod.data.labels import fold, label_key, match_labels, one_label
+from grod.data.picking import Picker, best_named, named_column
+from grod.data.table import Request
+from grod.errors import InputError, option
+
+
+class OnlyDecisions(InputError):
+    """Labels were asked of a file that holds only a model's own decisions."""
+
+
+def are_true_labels(column: str | None, values: Iterable[Any], request: Request) -> bool:
+    """Whether labels that nobody asked for are in the training column, or name a known class."""
+    matches = match_labels(list(map(one_label, values)), request.classes)
+    trained = column is not None and column == request.trained_label
+    return bool(matches) and (trained or max(matches) >= 0)
+
+
+class LabelPicker(Picker):
+    def choose(self, columns: list[Column]) -> tuple[Column | None, dict[str, str] | None]:
+        """The label column, or else the classes of one-hot columns."""
+        request, columns = self.request, [c for c in columns if not c.holds_origins]
+        with suppress(*(() if request.labelled else (InputError,))):
+            classes = self._one_hot(columns)
+            label = None if classes else self._label(columns)
+            values = label.values if label else (classes or {}).values()
+            if request.labelled or are_true_labels(label and label.name, values, request):
+                return label, classes
+        return None, None
+
+    def _one_hot(self, columns: list[Column]) -> dict[str, str] | None:
+        """The classes, if the labels are columns of 0 and 1 and no one column is the label."""
+        marks = [c for c in columns if c.holds_marks]
+        others = [c for c in columns if c.texts and c not in marks]
+        trained = self.request.trained_label
+        if (
+            len(marks) < 2
+            or "best_guess" in self.table.columns
+            or (trained and not trained.isdecimal() and named_column(columns, trained))
+            or any(c.name in self.table.class_columns for c in columns)
+            or any(names.rank(c.name, names.LABEL_NAMES) is not None for c in others)
+            or any(fold(c.name) in ("label", "target", "class", "y") for c in marks)
+        ):
+            return None
+        counts = [sum(one_hot.is_set(row.cells.get(c.name)) for c in marks) for row in self.sample]
+        exclusive = set(counts) == {1}
+        # In a large file sorted by class, the sample may mark a single column.
+        varied = sum(0 < sum(map(one_hot.is_set, c.values)) < len(counts) for c in marks) > 1
+        rivals = any(c.repeats and c.distinct > 1 and not c.is_filler for c in others)
+        if (exclusive and varied) if rivals else (exclusive or varied):
+            return one_hot.class_names([c.name for c in marks])
+        return None
+
+    def _written_by_grod(self) -> bool:
+        """Whether this is a server's log, a file of predictions or a file made for labelling."""
+        return "best_guess" in self.table.columns or any(c.holds_origins for c in self.columns)
+
+    def _label(self, columns: list[Column]) -> Column:
+        trained = self.request.trained_label
+        if trained and not trained.isdecimal() and (found := named_column(columns, trained)):
+            return found
+        if self._written_by_grod():  # Its other columns repeat too, but no person chose them.
+            usual = [c for c in columns if names.rank(c.name, names.LABEL_NAMES) is not None]
+            if not usual and "best_guess" in self.table.columns:
+                raise OnlyDecisions(
+                    f"{self.table.source} holds a model's decisions, and no labels. Add a column "
+                    f"'label', or name one with {option('label_column')}."
+                )
+            if len(usual) == 1:
+                return usual[0]
+            columns = usual or columns
+        filled = [c for c in columns if c.texts and not c.holds_images]
+        typed = [c for c in filled if c.name in self.table.class_columns]
+        named = [c for c in filled if names.rank(c.name, names.LABEL_NAMES) is not None]
+        likely = [c for c in filled if c.repeats and c.distinct > 1 and not c.is_filler]
+        full = [c for c in likely if 2 * len(c.values) > len(self.sample)]
+        # In a large file sorted by class, the sample may hold a single class.
+        uniform = [
+            c for c in filled if c.distinct == 1 and len(c.values) >= self.request.sample_rows
+        ]
+        # A column called `type` with one value throughout does not outrank a real one.
+        plausible = [
+            c
+            for c in named
+            if c in (full or likely) + uniform or names.rank(c.name, names.LABEL_NAMES) in (0, 1)
+        ]
+        candidates = (
+            best_named(typed or plausible, names.LABEL_NAMES)
+            or full + [c for c in uniform if not c.is_filler]
+            or likely
+            or best_named(named, names.LABEL_NAMES)
+            or [c for c in filled if not c.is_filler and not c.is_counter]
+        )
+        if not candidates:
+            raise InputError(
+                f"{self.table.source} has no label column. Its columns are "
+                f"{self._describe(self.columns)}. "
+                f"Add one, or name it with {option('label_column')}."
+            )
+        first = candidates[0]
+        if first.distinct > 1 and all(self._same_classes(first, other) for other in candidates):
+            twins = [c for c in candidates + named if self._same_classes(first, c)]
+            candidates = [next((c for c in twins if not c.numeric), first)]
+        chosen = self._only(candidates, "label", "label_column", trained)
+        rivals = [c for c in plausible if not self._same_classes(chosen, c)]
+        self._mention(rivals, chosen, "label", "label_column")
+        return chosen
+
+    def _same_classes(self, first: Column, second: Column) -> bool:
+        """Whether two columns are one labelling, such as class numbers and class names."""
+        if first is second:
+            return True
+        pairs = {
+            (label_key(row.cells.get(first.name)), label_key(row.cells.get(second.name)))
+            for row in self.sample
+        }
+        return len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs})
