@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 # What an export's requirements leave out of grod's own, by the name that is imported.
-ADDED_ALONE = {"pyarrow": "pyarrow", "scipy": "scipy", "sklearn": "scikit-learn"}
+ADDED_ALONE = {"sklearn": "scikit-learn"} | {x: x for x in ("jmespath", "pyarrow", "scipy")}
 ADDED_TOGETHER = ("torch", "transformers", "accelerate")
 
 _as_flags = False

@@ -12,7 +12,7 @@ from grod.storage.manifest import DOCKERFILE, REQUIREMENTS
 # What `predict`, `calibrate` and `serve` import, given an export.
 PACKAGES = (
     *("charset-normalizer", "filelock", "huggingface-hub", "numpy", "pillow", "python-calamine"),
-    *("pyyaml", "rich", "safetensors", "tokenizers", "typer", "onnx", "onnxruntime"),
+    *("pyyaml", "rich", "safetensors", "tokenizers", "typer", "onnx", "onnxruntime", "jmespath"),
     *("fastapi", "fastapi-offline", "prometheus-client", "pydantic", "python-multipart", "uvicorn"),
 )
 REQUIREMENTS_HEADING = """\

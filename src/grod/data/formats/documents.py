@@ -119,9 +119,9 @@ def _parse_lines(lines: Iterable[str]) -> Iterator[Any]:
 
 def document_table(document: Any, source: str, layout: dict[str, Any], request: Request) -> Table:
     """Find the examples in a parsed JSON or YAML document."""
-    if format := exports.recognise(document):
-        records = exports.FORMATS[format].read(document)
-        return export_table(records, source, layout | {"format": format}, request)
+    if platform := exports.recognise(document):
+        layout["format"] = platform.name
+        return export_table(platform.read(document), source, layout, request)
     while isinstance(document, dict):
         document = _unwrap(document, source, layout)
     if not isinstance(document, list):

@@ -1,49 +1,163 @@
-"""The registry of other tools' JSON and YAML exports."""
+"""Other tools' JSON and YAML exports, a row each.
 
+Paths are JMESPath, with the functions `has` and `entries` of `shapes.py`.
+"""
+
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from grod.data.cells import quoted
 from grod.data.formats import assistants, rasa
-from grod.data.formats.shapes import Malformed, Records, has, resembling
+from grod.data.formats.shapes import Malformed, Records, has, need, resembling, search
 
 
-class Format(NamedTuple):
-    read: Callable[[Any], Records]
+class Platform(NamedTuple):
+    name: str
     # Keys that only this format has at its top. They also name a file that does not parse.
     keys: tuple[str, ...] = ()
-    # A test of the document, for formats that such keys do not always give away.
-    test: Callable[[Any], bool] | None = None
+    # A path that leads somewhere only in this format, where such keys do not give it away.
+    known_by: str = ""
+    groups: str = "intents"  # a list of things with one label each
+    label: str = "intent"  # in a group
+    examples: str = ""  # a list in a group, unless the group is itself one example
+    text: str = "text"  # in an example
+    renames: str = ""  # pairs of a label and the name that people know it by
+    fallback: str = ""  # true in a group of unknown inputs
+    markup: str = ""  # a regular expression for entities, whose last group to match is kept
+    without_groups: str = ""  # what to say then, if not just that they are missing
+    reader: Callable[[Any], Records] | None = None  # where paths are not enough
+
+    def read(self, document: Any) -> Records:
+        return (self.reader or self._follow_paths)(document)
+
+    def _follow_paths(self, document: Any) -> Records:
+        if self.without_groups and not search(self.groups, document):
+            raise Malformed(self.without_groups)
+        names = {str(old): new for old, new in search(self.renames, document) or ()}
+        for number, group in enumerate(need(document, self.groups, list), 1):
+            where = f"{'intent' if self.examples else 'example'} {number}"
+            label, examples = need(group, self.label, str, where), [group]
+            if self.examples:
+                examples = need(group, self.examples, list, f"the intent {quoted(label)}")
+                where = f"an example of {quoted(label)}"
+            cells = {"intent": names.get(label) or label, "fallback": search(self.fallback, group)}
+            for text in examples:
+                if not isinstance(text, str):
+                    text = need(text, self.text, str, where)
+                if self.markup:
+                    text = re.sub(self.markup, lambda entity: entity[entity.lastindex or 0], text)
+                yield {"text": text, **cells}
 
 
+# Snips and Dialogflow cut a phrase into pieces at its entities. A piece may hold no text.
+_PIECES = "join('', not_null(parts, data)[].text)"
+
+DIALOGFLOW = Platform(
+    "Dialogflow",
+    keys=("userSays",),
+    known_by="to_array(intents || @) | has(@, 'userSays', 'isTemplate', 'fallbackIntent')"
+    " || has([].trainingPhrases[], 'parts')",
+    groups="to_array(intents || @)"
+    " | has(@, 'name', 'displayName') && has(@, 'userSays', 'trainingPhrases') && @",
+    without_groups="it lacks the intent's name or phrases. Give the agent's folder or ZIP",
+    label="displayName || name",
+    examples="[userSays, trainingPhrases][]",
+    text=_PIECES,
+    fallback="fallbackIntent || isFallback",
+)
+RASA_JSON = Platform(
+    "Rasa JSON",
+    keys=("rasa_nlu_data",),
+    groups="rasa_nlu_data.common_examples",
+    label="not_null(intent, label, '')",
+)
 # The first that a document resembles reads it, or refuses it.
-FORMATS = {
-    "Watson Assistant": Format(
-        assistants.watson, ("dialog_nodes", "counterexamples"), assistants.is_watson
+PLATFORMS = [
+    Platform(
+        "Watson Assistant",
+        keys=("dialog_nodes", "counterexamples"),
+        known_by="has(@, 'workspace') && (type == 'action' || type == 'dialog')"
+        " || has(workspace, 'intents')"
+        " || has(intents, 'intent') && has(intents[].examples[], 'text')",
+        groups="(workspace || @).intents",
+        examples="examples",
+        renames="(workspace || @).actions[].[condition.intent, title]",
     ),
-    "Azure CLU": Format(assistants.clu, ("projectFileVersion",), assistants.is_clu),
-    "LUIS": Format(assistants.luis, ("luis_schema_version",), assistants.is_luis),
-    "AutoIntent": Format(assistants.autointent, test=assistants.is_autointent),
-    "Dialogflow": Format(assistants.dialogflow, ("userSays",), assistants.is_dialogflow),
-    "Snips": Format(assistants.snips, test=assistants.is_snips),
-    "Snips YAML": Format(assistants.snips_yaml, test=assistants.is_snips_yaml),
-    "Rasa NLU": Format(rasa.rasa, test=rasa.is_rasa),
-    "Rasa JSON": Format(rasa.rasa_json, ("rasa_nlu_data",)),
-    "chatbot intents": Format(assistants.chatbot, test=assistants.is_chatbot),
-}
+    Platform(
+        "Azure CLU",
+        keys=("projectFileVersion",),
+        known_by="has(assets, 'utterances', 'projectKind')",
+        groups="assets.utterances",
+    ),
+    Platform(
+        "LUIS",
+        keys=("luis_schema_version",),
+        known_by="has(@, 'intents') && has(utterances, 'intent')",
+        groups="utterances",
+    ),
+    Platform(
+        "AutoIntent",
+        known_by="has(@, 'intents') && has(entries(@)[?key != 'intents'].value[0], 'utterance')",
+        reader=assistants.autointent,
+    ),
+    DIALOGFLOW,
+    Platform(
+        "Snips",
+        known_by="type(entities) == 'object' && has(@, 'language') && !(intents[0])"
+        " || has(entries(intents)[].value.utterances[], 'data')",
+        groups="entries(intents)",
+        label="key",
+        examples="value.utterances",
+        text=_PIECES,
+    ),
+    Platform(
+        "Snips",  # A benchmark file lists the utterances right under the intent's name.
+        known_by="has(entries(@)[].value[0].data[], 'text')",
+        groups="entries(@)",
+        label="key",
+        examples="value",
+        text=_PIECES,
+    ),
+    Platform(
+        "Snips YAML",
+        known_by="has(to_array(@)[?type == 'intent'], 'utterances', 'slots')",
+        groups="to_array(@)[?type != 'entity']",
+        label="name",
+        examples="utterances",
+        markup=r"\[([^\[\]:]+)(?::[^\[\]]+)?\](?:\(([^()]+)\)|\(\))?",  # [slot:entity](text)
+    ),
+    Platform(
+        "Rasa NLU",  # Stories, rules and domains count too, so that they are refused by name.
+        known_by="has([].nlu[], 'intent') || not_null([?version], [@])[?has(@, 'nlu')"
+        " || has([stories, rules][], 'steps')"
+        " || has(@, 'responses') && intents[?type(@) == 'string']]",
+        reader=rasa.rasa,
+    ),
+    RASA_JSON,
+    Platform(
+        "chatbot intents",
+        known_by=f"intents[?{' || '.join(f'{key}[0]' for key in assistants.CHATBOT_KEYS)}]"
+        " && intents[?type(text) != 'string']"
+        " || has(intents, 'responses') && has(intents, 'tag') && !has(intents, 'text')",
+        reader=assistants.chatbot,
+    ),
+]
 
 
-def recognise(document: Any) -> str | None:
-    for name, format in FORMATS.items():
-        marked = isinstance(document, dict) and has(document, *format.keys)
-        if marked or (format.test and format.test(document)):
-            return name
+def recognise(document: Any) -> Platform | None:
+    head = document[:100] if isinstance(document, list) else document
+    for platform in PLATFORMS:
+        if (isinstance(head, dict) and has(head, *platform.keys)) or search(
+            platform.known_by, head
+        ):
+            return platform
     return None
 
 
 def recognise_text(text: str) -> str | None:
     """The format of JSON that cannot be parsed."""
-    found = (name for name, f in FORMATS.items() if any(f'"{key}":' in text for key in f.keys))
-    return next(found, None)
+    return next((p.name for p in PLATFORMS if any(f'"{key}":' in text for key in p.keys)), None)
 
 
 def read_export(records: Records, source: str, format: str) -> list[dict[str, Any]]:

@@ -9,11 +9,12 @@ from typing import IO, Any
 
 from grod._util.terminal import printable
 from grod.data.cells import counted, quoted
-from grod.data.formats import assistants, rasa
+from grod.data.formats import rasa
 from grod.data.formats.documents import export_table, parse_json
 from grod.data.formats.encoding import read_text
+from grod.data.formats.exports import DIALOGFLOW, RASA_JSON
 from grod.data.formats.folders import all_files
-from grod.data.formats.shapes import Malformed, Records, get, need, resembling
+from grod.data.formats.shapes import Malformed, Records, need, resembling
 from grod.data.inputs import is_image_name
 from grod.data.limits import MAX_JSON_CHARS, MAX_YAML_CHARS
 from grod.data.table import Request, Table
@@ -70,7 +71,7 @@ def _agent(files: Iterable[str], read: Callable[[str], str]) -> Records:
             continue
         document, where = _json(read(name), name), quoted(name, 200)
         if not match[2]:
-            need(document, "displayName" if get(document, "displayName") else "name", str, where)
+            need(document, DIALOGFLOW.label, str, where)
             intents[match[1]] = document
         elif match[2].startswith("/"):
             found = need(document, "trainingPhrases", list, where) if document != {} else []
@@ -82,7 +83,7 @@ def _agent(files: Iterable[str], read: Callable[[str], str]) -> Records:
     if orphans := phrases.keys() - intents.keys():
         raise Malformed(f"the phrases of {quoted(min(orphans))} have no intent file beside them")
     if intents:
-        yield from assistants.dialogflow(
+        yield from DIALOGFLOW.read(
             [{"userSays": [], **intent, **phrases[stem]} for stem, intent in intents.items()]
         )
 
@@ -115,8 +116,8 @@ def _nlu(path: Path, request: Request) -> Records:
         if suffix == ".md":
             yield from rasa.rasa_markdown(text)
         elif suffix == ".json":
-            for example in rasa.rasa_json(_json(text, path.name)):
-                yield {"examples": example["text"], "intent": example.get("intent")}
+            for example in RASA_JSON.read(_json(text, path.name)):
+                yield {"examples": example["text"], "intent": example["intent"]}
         else:
             yield from rasa.rasa(parse_yaml(text, source))
 

@@ -1,28 +1,15 @@
-"""Rasa's NLU training data, as YAML, Markdown and JSON."""
+"""Rasa's NLU training data, as YAML and as Markdown."""
 
 import re
 from typing import Any
 
 from grod.data.cells import quoted
-from grod.data.formats.shapes import Malformed, Records, has, items, need
+from grod.data.formats.shapes import Malformed, Records, has, need
 
 INTENT_HEADING = re.compile(r"^[ \t]*##[ \t]*intent[ \t]*:", re.MULTILINE)
 # [text](entity), [text]{"entity": …} and [text][{"entity": …}, …]
 _ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\{[^\[\]]+\}\])")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-
-
-def is_rasa(document: Any) -> bool:
-    """Stories, rules and domains count too, so that they are refused by name."""
-    if isinstance(document, list):
-        return any(has(part, "version") and is_rasa(part) for part in document[:20]) or any(
-            has(items(part, "nlu"), "intent") for part in document[:20]
-        )
-    stories = items(document, "stories") + items(document, "rules")
-    domain = has(document, "responses") and any(
-        isinstance(intent, str) for intent in items(document, "intents")
-    )
-    return has(document, "nlu") or has(stories, "steps") or domain
 
 
 def rasa(document: Any) -> Records:
@@ -35,13 +22,6 @@ def rasa(document: Any) -> Records:
                 name = need(block, "intent", str, f"entry {number} of 'nlu'")
                 for text in _examples(block.get("examples")):
                     yield {"examples": text, "intent": name}
-
-
-def rasa_json(document: Any) -> Records:
-    examples = need(document["rasa_nlu_data"], "common_examples", list, "'rasa_nlu_data'")
-    for number, example in enumerate(examples, 1):
-        need(example, "text", str, f"example {number}")
-        yield {key: value for key, value in example.items() if key != "entities"}
 
 
 def rasa_markdown(text: str) -> Records:

@@ -1,7 +1,9 @@
 """What the readers of other tools' exports share: taking a document apart, or saying what lacks."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeAlias
 
 from grod.data.cells import quoted
@@ -24,25 +26,42 @@ def resembling(source: str, format: str) -> Iterator[None]:
         raise InputError(f"{source} resembles the {format} format, but {error}.") from None
 
 
-def need(holder: Any, key: str, kind: type, where: str = "it") -> Any:
-    """A value that the format requires."""
-    value = get(holder, key)
+def need(holder: Any, path: str, kind: type, where: str = "it") -> Any:
+    """A value that the format requires. A message calls it by the last name in its path."""
+    value = search(path, holder)
     if not isinstance(value, kind):
-        raise Malformed(f"{where} has no {quoted(key)} {_KINDS[kind]}")
+        name = re.findall(r"\w+", path)[-1]
+        raise Malformed(f"{where} has no {quoted(name)} {_KINDS[kind]}")
     return value
 
 
-def get(holder: Any, *keys: str) -> Any:
-    """The value under a path of keys, or None."""
-    for key in keys:
-        holder = holder.get(key) if isinstance(holder, dict) else None
-    return holder
+def search(path: str, holder: Any) -> Any:
+    """The value at a JMESPath, or None where the holder has another shape."""
+    if path.isidentifier() or not path:  # Most paths are one key, and are followed for every row.
+        return holder.get(path) if path and isinstance(holder, dict) else None
+    import jmespath
+
+    try:
+        return jmespath.search(path, holder, _options())
+    except jmespath.exceptions.JMESPathTypeError:
+        return None
 
 
-def items(holder: Any, *keys: str) -> list[Any]:
-    """The list under a path of keys, or an empty one."""
-    value = get(holder, *keys)
-    return value if isinstance(value, list) else []
+@cache
+def _options() -> Any:
+    from jmespath import Options, functions
+
+    class Ours(functions.Functions):
+        @functions.signature({"types": []}, {"types": [], "variadic": True})
+        def _func_has(self, holder: Any, *keys: str) -> bool:
+            return has(holder, *keys)
+
+        @functions.signature({"types": []})
+        def _func_entries(self, holder: Any) -> Any:
+            is_object = isinstance(holder, dict)
+            return [{"key": k, "value": v} for k, v in holder.items()] if is_object else None
+
+    return Options(custom_functions=Ours())
 
 
 def has(holder: Any, *keys: str) -> bool:
