@@ -6,6 +6,7 @@ from grod.errors import InputError
 
 # Two spellings of one input, and another input.
 VALUES = {
+    "vector": ([0.5, -0.0], "[0.5 0. ]", [0.5, 1]),
     "text": ("Top  up", "top up", "refund"),
     "image": (
         Image.new("L", (4, 4), 9),

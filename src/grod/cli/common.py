@@ -29,6 +29,10 @@ TextColumn = Annotated[
         help="The column of texts or images: a name, or a position from 0. Repeat it to join.",
     ),
 ]
+VectorColumn = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="The column of vectors: a name, or a position from 0."),
+]
 Encoding = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The files' encoding, such as cp1252. [default: detected]"),

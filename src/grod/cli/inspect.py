@@ -24,6 +24,7 @@ def inspect(
     data: Annotated[str, typer.Argument(metavar="DATA", help=common.DATA_HELP)],
     json: Annotated[bool, typer.Option("--json", help="Print JSON, with complete lists.")] = False,
     text_column: common.TextColumn = None,
+    vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
     encoding: common.Encoding = None,
 ) -> None:
@@ -32,7 +33,9 @@ def inspect(
     from grod.data import read_examples, summarise
     from grod.data.label_column import OnlyDecisions
 
-    read = partial(read_examples, data, text_column=text_column, encoding=encoding)
+    read = partial(
+        read_examples, data, text_column=text_column, vector_column=vector_column, encoding=encoding
+    )
     try:
         summary = summarise(read(label_column=label_column))
     except OnlyDecisions:

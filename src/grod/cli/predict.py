@@ -29,7 +29,7 @@ def predict(
         str | None,
         typer.Argument(
             metavar="[DATA]",
-            help="A table, a text a line, an image, a folder, or - for standard input.",
+            help="A table, a text a line, an image, a folder, an .npy, or - for standard input.",
         ),
     ] = None,
     text: Annotated[
@@ -45,6 +45,7 @@ def predict(
         bool, typer.Option("--explain", help="Add the top classes and nearest training examples.")
     ] = False,
     text_column: common.TextColumn = None,
+    vector_column: common.VectorColumn = None,
     encoding: common.Encoding = None,
     device: common.Device = None,
 ) -> None:
@@ -68,6 +69,7 @@ def predict(
             data,
             predictor.modality,
             text_column=text_column,
+            vector_column=vector_column,
             encoding=encoding,
             prefer=predictor.columns[0],
         )

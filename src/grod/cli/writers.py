@@ -113,6 +113,8 @@ def _renamed(names: list[str], reserved: set[str]) -> list[str]:
 def _csv_cell(value: Any) -> str:
     if is_image_object(value):
         value = value.get("path") if isinstance(value, dict) else getattr(value, "filename", None)
+    if getattr(value, "ndim", 0):
+        value = value.tolist()
     if isinstance(value, bytes):
         value = value.decode()
     if value is None:

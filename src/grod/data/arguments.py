@@ -14,6 +14,8 @@ from grod.data.labels import match_labels
 from grod.data.reading import examples_from_lists, read_examples
 from grod.errors import InputError
 
+_READING = {"text_column", "vector_column", "label_column", "encoding", "prefer"}
+
 
 def is_whole_data(data: Any) -> bool:
     """A path, a frame or a dataset, as opposed to a sequence of inputs."""
@@ -33,7 +35,7 @@ def given_examples(
     """`reading` holds the other arguments of `read_examples`."""
     if labels is None and is_whole_data(inputs):
         return read_examples(inputs, labelled=labelled, modality=modality, **reading)
-    for name in reading.keys() - {"text_column", "label_column", "encoding", "prefer"}:
+    for name in reading.keys() - _READING:
         raise TypeError(f"got an unexpected keyword argument {name!r}")
     if labels is None and labelled:
         raise InputError("Pass a label for each input, or a file, folder or table that has both.")

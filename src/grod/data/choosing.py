@@ -59,18 +59,18 @@ class _Chooser(Picker):
 
     def choose(self) -> Choice:
         request = self.request
-        given = [self._given(name, "text_column") for name in request.text_columns]
+        vectors = self._given(self.table.vector_column or request.vector_column, "vector_column")
+        given = [vectors, *(self._given(name, "text_column") for name in request.text_columns)]
         sources = list(dict.fromkeys(filter(None, given))) or self._trained_join()
         label = self._given(request.label_column, "label_column") if request.labelled else None
         if label in sources:
-            raise InputError(
-                f"{option('text_column')} and {option('label_column')} name the same column."
-            )
+            setting = option("vector_column" if vectors else "text_column")
+            raise InputError(f"{setting} and {option('label_column')} name the same column.")
         sources = sources or [self._input([c for c in self.columns if c is not label])]
         first, *joined = sources
         search = self.search if not joined and self._search_finds(first) else None
-        modality = "image" if search else self._modality(first)
-        if joined and any(self._modality(column) == "image" for column in sources):
+        modality = "vector" if vectors else "image" if search else self._modality(first)
+        if joined and any(self._modality(column) != "text" for column in sources):
             raise InputError(f"Only texts can be joined. Give {option('text_column')} one column.")
         classes = None
         others = [c for c in self.columns if c not in sources]
@@ -85,7 +85,8 @@ class _Chooser(Picker):
         rest = tuple(column.name for column in joined)
         others = [c for c in others if c is not label and c.name not in (classes or ())]
         kept = tuple(c.name for c in others if not c.is_heavy)
-        return Choice(first.name, label and label.name, modality, rest, classes, search, kept)
+        name = label.name if label else None
+        return Choice(first.name, name, modality, rest, classes, search, kept)
 
     def _trained_join(self) -> list[Column]:
         """The columns that a model's texts were joined from, if all of them are here."""
@@ -116,10 +117,15 @@ class _Chooser(Picker):
         if column.mostly(is_image_object):
             return "image"
         wanted = self.request.modality
+        # A text model that is given plain lines takes "[1, 2]" as it takes any other.
+        if column.holds_vectors and not (wanted == "text" and self.table.columns == ["text"]):
+            return "vector"
         if column.holds_images:
             return "text" if wanted == "text" and not self._on_disk(column) else "image"
         if wanted == "image" and (not column.values or self._on_disk(column)):
             return "image"
+        if wanted == "vector" and all(str(value).startswith("[") for value in column.values):
+            return "vector"  # Even faulty ones, so that each row gets its own message.
         return "text"
 
     def _on_disk(self, column: Column) -> bool:
@@ -149,6 +155,11 @@ class _Chooser(Picker):
         # A position in another file says little about this one, so it only settles ties.
         if trained and not trained.isdecimal() and (found := named_column(columns, trained)):
             return found
+        if vectors := self._vectors(columns):
+            return self._only(
+                best_named(vectors, names.VECTOR_NAMES), "input", "vector_column", trained
+            )
+        columns = [c for c in columns if not c.holds_vectors]
         images = [c for c in columns if c.holds_images]
         texts = self._text_candidates([c for c in columns if not c.holds_images])
         usual = [c for c in texts if names.rank(c.name, names.TEXT_NAMES) is not None]
@@ -179,6 +190,21 @@ class _Chooser(Picker):
             named = [c for c in others if names.rank(c.name, names.TEXT_NAMES) is not None]
             self._mention(named, chosen, "text", "text_column")
         return chosen
+
+    def _vectors(self, columns: list[Column]) -> list[Column]:
+        """The columns of vectors, if vectors are wanted or no other column could be the input."""
+
+        def is_input(column: Column) -> bool:
+            if column.holds_images:
+                return self._on_disk(column) or self._search_finds(column)
+            if not column.holds_language or names.rank(column.name, names.LABEL_NAMES) is not None:
+                return False
+            named = names.rank(column.name, names.TEXT_NAMES) is not None
+            return named or not (column.repeats or column.could_be_ids or column.is_filler)
+
+        vectors = [c for c in columns if c.holds_vectors]
+        wanted = self.request.modality == "vector"
+        return vectors if wanted or not (vectors and any(map(is_input, columns))) else []
 
     def _lacks_text(self, candidates: list[Column], columns: list[Column]) -> bool:
         """Whether the best that a table offers as texts are really its labels, ids or paths."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from grod.data import names, one_hot
 from grod.data.cells import is_number
-from grod.data.inputs import is_image_name, is_image_object
+from grod.data.inputs import is_image_name, is_image_object, is_printed_vector, is_vector
 from grod.data.origins import origin_column, origin_of
 
 # Dates, times, addresses and identifiers: long and varied, but not language.
@@ -26,6 +26,8 @@ class Column:
 
     @cached_property
     def texts(self) -> list[str]:
+        if self.holds_vectors:
+            return []
         return [str(value)[:500].strip() for value in self.values if not is_image_object(value)]
 
     @cached_property
@@ -45,9 +47,17 @@ class Column:
             lambda v: is_image_object(v) or (is_image_name(v) and str(v).count(" ") < 6)
         )
 
+    @cached_property
+    def holds_vectors(self) -> bool:
+        """Lists of numbers under a name such as `labels` are several labels instead."""
+        labels = names.rank(self.name, names.LABEL_NAMES) is not None
+        if labels and names.rank(self.name, names.VECTOR_NAMES) is None:
+            return False
+        return self.mostly(lambda v: is_vector(v) or is_printed_vector(v))
+
     @property
     def is_heavy(self) -> bool:
-        return self.mostly(is_image_object)
+        return self.holds_vectors or self.mostly(is_image_object)
 
     @cached_property
     def holds_origins(self) -> bool:
@@ -55,7 +65,7 @@ class Column:
 
     @cached_property
     def holds_language(self) -> bool:
-        return not self.holds_images and self.mostly(
+        return not (self.holds_images or self.holds_vectors) and self.mostly(
             lambda v: isinstance(v, bytes) or (isinstance(v, str) and not _CODE.fullmatch(v[:500]))
         )
 
@@ -63,8 +73,8 @@ class Column:
     def holds_marks(self) -> bool:
         """Whether it holds 0 and 1. A total or an `NA` among them spoils only its own row."""
         named = names.rank(self.name, names.LABEL_NAMES) is not None
-        marks = sum(map(one_hot.is_mark, self.values))
-        return bool(self.texts) and marks >= (1 if named else 0.9) * len(self.values)
+        needed = (1 if named else 0.9) * len(self.values)
+        return bool(self.texts) and sum(map(one_hot.is_mark, self.values)) >= needed
 
     @property
     def could_be_ids(self) -> bool:

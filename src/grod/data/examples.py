@@ -6,10 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
 from grod.data.images import ImageRef
 
-Modality: TypeAlias = Literal["text", "image"]
-Input: TypeAlias = str | ImageRef
+Modality: TypeAlias = Literal["text", "image", "vector"]
+Input: TypeAlias = str | ImageRef | np.ndarray
 # A column's name or position, or several whose texts are joined.
 Columns: TypeAlias = str | int | Sequence[str | int]
 

@@ -31,7 +31,8 @@ class LabelPicker(Picker):
             classes = self._one_hot(columns)
             label = None if classes else self._label(columns)
             values = label.values if label else (classes or {}).values()
-            if request.labelled or are_true_labels(label and label.name, values, request):
+            name = label.name if label else None
+            if request.labelled or are_true_labels(name, values, request):
                 return label, classes
         return None, None
 

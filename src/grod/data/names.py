@@ -18,6 +18,7 @@ TEXT_NAMES = _groups(
     "headline title subject summary post request asunto assunto betreff objet",
 )
 IMAGE_NAMES = _groups("image img photo picture", "path filepath file filename images")
+VECTOR_NAMES = _groups("vector vectors vec embedding embeddings emb features")
 LABEL_NAMES = _groups(
     "label labels etiqueta etiquette rotulo метка 标签 ラベル",
     "intent intents class target y intencao intencion intention classe clase klasse класс 类别",
@@ -30,10 +31,9 @@ LABEL_NAMES = _groups(
 )
 # These mark a header, without saying which column is which.
 _OTHER_NAMES = _groups("note notes name email customer user author rating score answer response")
-_ALL_NAMES = _FILLER_NAMES.union(*TEXT_NAMES, *IMAGE_NAMES, *LABEL_NAMES, *_OTHER_NAMES) - {
-    "no",
-    "y",
-}
+_ALL_NAMES = _FILLER_NAMES.union(
+    *TEXT_NAMES, *IMAGE_NAMES, *LABEL_NAMES, *_OTHER_NAMES, ("vector", "embedding", "embeddings")
+) - {"no", "y"}
 
 
 def words(name: str) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 from grod.data.cells import counted, is_number, listing, quoted
 from grod.data.choosing import Choice
 from grod.data.examples import Columns, Examples, Modality, Record, Skipped
-from grod.data.formats.objects import as_items, list_table
+from grod.data.formats.objects import as_inputs, as_items, list_table
 from grod.data.labels import label_key, label_name, merge_labels, one_label
 from grod.data.limits import MAX_LABEL_CHARS
 from grod.data.modalities import MODALITIES
@@ -30,6 +30,7 @@ def read_examples(
     source: Any,
     *,
     text_column: Columns | None = None,
+    vector_column: str | int | None = None,
     label_column: str | int | None = None,
     encoding: str | None = None,
     labelled: bool = True,
@@ -40,9 +41,11 @@ def read_examples(
 
     `prefer` holds the columns that a model was trained with, which are used if they are there.
     `modality`, if given, is required of the data. Without `labelled`, labels are ignored.
+    `vector_column` names a column of vectors, which are then the inputs.
     """
     request = make_request(
         text_column=text_column,
+        vector_column=vector_column,
         label_column=label_column,
         encoding=encoding,
         labelled=labelled,
@@ -64,8 +67,8 @@ def examples_from_lists(
     modality: Modality | None = None,
     source: str = "the inputs",
 ) -> Examples:
-    """Examples from sequences of texts or images, and of labels. `rows` are positions from 1."""
-    values = list(as_items(inputs, source))
+    """Examples from sequences of inputs and of labels. `rows` are positions from 1."""
+    values = list(as_inputs(inputs, source, modality))
     classes = None if labels is None else list(as_items(labels, "the labels"))
     table = list_table(values, classes, modality, source)
     assert table.fixed

@@ -10,7 +10,7 @@ from typing import Any
 from grod.data.cells import is_blank, quoted
 from grod.data.choosing import Choice, choose_columns
 from grod.data.examples import Columns, Modality, Record
-from grod.data.formats.objects import as_items, is_table_object
+from grod.data.formats.objects import as_inputs, is_table_object
 from grod.data.images import ImageRef
 from grod.data.inputs import is_image_object
 from grod.data.modalities import MODALITIES
@@ -31,6 +31,7 @@ def stream_records(
     modality: Modality,
     *,
     text_column: Columns | None = None,
+    vector_column: str | int | None = None,
     encoding: str | None = None,
     prefer: Columns | None = None,
 ) -> Iterator[Record]:
@@ -42,6 +43,7 @@ def stream_records(
         labelled=False,
         modality=modality,
         text_column=text_column,
+        vector_column=vector_column,
         prefer=(prefer, None),
         encoding=encoding,
         sample_rows=_STREAM_SAMPLE_ROWS,
@@ -56,7 +58,7 @@ def records_from_inputs(
     """One record per item of a sequence, or per row of a frame or dataset."""
     if is_table_object(inputs) or isinstance(inputs, os.PathLike):
         return stream_records(inputs, modality, prefer=prefer)
-    items = enumerate(as_items(inputs, "the inputs"), 1)
+    items = enumerate(as_inputs(inputs, "the inputs", modality), 1)
     records = (_record(row, value, modality, None, {}) for row, value in items)
     return MODALITIES[modality].check_records(records)
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from grod._util.terminal import printable
 from grod.data.formats import (
+    arrays,
     columnar,
     documents,
     encoding,
@@ -38,7 +39,7 @@ _READ_ERRORS = (OSError, EOFError, zlib.error)
 def open_table(source: Any, request: Request) -> Iterator[Table]:
     """The source as a table, whose rows can be read until the context ends."""
     if objects.is_frame(source):
-        yield objects.frame_table(source)
+        yield objects.frame_table(source, request)
     elif objects.is_dataset(source):
         yield columnar.dataset_table(source)
     elif not isinstance(source, str | os.PathLike):
@@ -61,7 +62,7 @@ def open_table(source: Any, request: Request) -> Iterator[Table]:
 
 def _open_location(location: str, name: str, request: Request, stack: ExitStack) -> Table:
     if location == "-":
-        return _open_stream(sys.stdin.buffer, name, "", request, stack)
+        return _open_stream(sys.stdin.buffer, name, None, request, stack)
     path = Path(os.path.expanduser(location))
     if not location or not os.path.exists(path):
         hub = location.count("/") <= 1 and not path.suffix and not path.is_absolute()
@@ -74,13 +75,9 @@ def _open_location(location: str, name: str, request: Request, stack: ExitStack)
     if is_image_name(path):
         return _single_image(str(path), name, request)
     stream: Any = stack.enter_context(path.open("rb"))
-    suffix = path.suffix.lower()
-    if suffix == ".gz":
-        stream, suffix = (
-            stack.enter_context(gzip.GzipFile(fileobj=stream)),
-            Path(path.stem).suffix.lower(),
-        )
-    table = _open_stream(stream, name, suffix, request, stack)
+    if path.suffix.lower() == ".gz":
+        stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+    table = _open_stream(stream, name, path, request, stack)
     table.path = path
     if path.name == "_classes.csv":
         table.layout["format"] = "Roboflow"
@@ -108,8 +105,11 @@ def _single_image(image: str | bytes, name: str, request: Request) -> Table:
     return Table(name, ["path"], rows, {"format": "image"}, fixed=("path", None, "image"))
 
 
-def _open_stream(stream: Any, name: str, suffix: str, request: Request, stack: ExitStack) -> Table:
+def _open_stream(
+    stream: Any, name: str, path: Path | None, request: Request, stack: ExitStack
+) -> Table:
     """Go by the content where it is unmistakable, since files are often misnamed."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
     head = encoding.read_head(stream, request.sample_rows)
     if not head:
         raise InputError(f"{name} is empty.")
@@ -119,6 +119,8 @@ def _open_stream(stream: Any, name: str, suffix: str, request: Request, stack: E
         stream = io.BufferedReader(encoding.Replayed(head, stream))
     if head.startswith(_IMAGE_MARKS) and b"\0" in head:
         return _single_image(stream.read(), name, request)
+    if suffix == ".npy" or head.startswith(arrays.NPY_MARK):
+        return arrays.npy_table(stream, name, path, request)
     parquet = suffix in (".parquet", ".pq") or head.startswith(b"PAR1\x15")
     if not (parquet or head.startswith(_WORKBOOK_MARKS)):
         return _open_text(stream, head, name, suffix, request)

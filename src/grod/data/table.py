@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from grod.data.cells import listing, quoted
 from grod.data.examples import Columns, Modality
+from grod.errors import InputError, option
 
 T = TypeVar("T")
 
@@ -25,6 +26,7 @@ class Request:
     labelled: bool = True
     modality: Modality | None = None
     text_columns: tuple[str, ...] = ()
+    vector_column: str | None = None
     label_column: str | None = None
     # The columns that a model was trained with.
     trained_texts: tuple[str, ...] = ()
@@ -42,8 +44,9 @@ class Request:
     @property
     def names(self) -> list[str]:
         """Column names that the header is likely to hold."""
-        given = (*self.text_columns, self.label_column, *self.trained_texts, self.trained_label)
-        return [name for name in given if name and not name.isdecimal()]
+        given = (*self.text_columns, self.vector_column, self.label_column)
+        trained = (*self.trained_texts, self.trained_label)
+        return [name for name in (*given, *trained) if name and not name.isdecimal()]
 
 
 @dataclass
@@ -60,6 +63,8 @@ class Table:
     fixed: tuple[str, str | None, Modality] | None = None
     # Columns whose own type says that they hold classes.
     class_columns: list[str] = field(default_factory=list)
+    # The input, in a format that holds vectors and leaves only the label to choose.
+    vector_column: str | None = None
 
     @property
     def folder(self) -> Path | None:
@@ -69,12 +74,16 @@ class Table:
 def make_request(
     *,
     text_column: Columns | None = None,
+    vector_column: str | int | None = None,
     label_column: str | int | None = None,
     prefer: tuple[Columns | None, str | None] = (None, None),
     **rest: Any,
 ) -> Request:
     """From the arguments of `read_examples`, and any other fields."""
+    if text_column is not None and vector_column is not None:
+        raise InputError(f"Give {option('text_column')} or {option('vector_column')}, not both.")
     return Request(
+        vector_column=None if vector_column is None else str(vector_column),
         text_columns=_column_names(text_column),
         label_column=None if label_column is None else str(label_column),
         trained_texts=_column_names(prefer[0]),
@@ -103,6 +112,8 @@ def describe_layout(layout: dict[str, Any]) -> str:
         parts.append(f"below the title {quoted(layout['title'])}")
     if "one_hot" in layout:
         parts.append(f"one-hot labels in {len(layout['one_hot']):,} columns")
+    if "dimensions" in layout:
+        parts.append(f"vectors of {layout['dimensions']:,} dimensions")
     if "images" in layout:
         parts.append(f"images in {listing(quoted(name, 200) for name in layout['images'])}")
     return ", ".join(parts)

@@ -87,6 +87,7 @@ class LabelFile:
         """An image is copied, because a log deletes its oldest and a table may embed its own."""
         if isinstance(item, str):
             return item
+        assert isinstance(item, ImageRef)
         encoded = _encoded(item)
         with Image.open(io.BytesIO(encoded)) as image:
             suffix = {"JPEG": "jpg", "MPO": "jpg", "JPEG2000": "jp2"}.get(image.format or "")

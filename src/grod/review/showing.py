@@ -22,6 +22,7 @@ def shown(item: Input, digest: int, pool: Pool) -> dict[str, Any]:
     if isinstance(item, str):
         hidden = max(len(item) - SHOWN_CHARACTERS, 0)
         return found | {"text": item[:SHOWN_CHARACTERS], "more_characters": hidden}
+    assert isinstance(item, ImageRef)
     if digest in pool.repeats:
         return found | {"image": f"/images/{digest}", "name": item.name}
     found |= {"image": "", "name": item.name}

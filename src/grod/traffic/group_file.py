@@ -30,8 +30,12 @@ def write_groups(found: dict[str, Any], examples: Examples, out: TextIO, path: P
     writer.writerow([examples.modality, "label", ORIGIN_COLUMN])
     for group in found["groups"]:
         for item in map(inputs.__getitem__, group["rows"]):
-            cell = item if isinstance(item, str) else _image_path(item, path)
+            cell = _image_path(item, path) if isinstance(item, ImageRef) else _as_text(item)
             writer.writerow([neutralise_formula(cell), neutralise_formula(group["name"]), "group"])
+
+
+def _as_text(item: Any) -> str:
+    return item if isinstance(item, str) else str(item.tolist())
 
 
 def _image_path(image: ImageRef, table: Path) -> str:

@@ -25,12 +25,14 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 _SEPARATORS = "\t;|,"
 _SNIFFED_LINES = 300
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
+_NUMBERS = re.compile(r"[-+\d.einaf ]+")
+_OPENS_VECTOR = re.compile(rf'"\[{_NUMBERS.pattern}$')
 
 
 def delimited_table(
     lines: Iterator[str], source: str, layout: dict[str, Any], suffix: str, request: Request
 ) -> Table:
-    sample, lines = peek(lines, request.sample_rows)
+    sample, lines = peek(_whole_vectors(lines), request.sample_rows)
     separator: str | None
     if sample and (hint := _EXCEL_HINT.fullmatch(sample[0])):
         separator = hint[1]
@@ -44,6 +46,17 @@ def delimited_table(
     shape = _fit_shape(separator, sample, request)
     layout |= {"format": "delimited text", "separator": separator}
     return grid_table(_rows(shape, lines, source), source, layout, request)
+
+
+def _whole_vectors(lines: Iterator[str]) -> Iterator[str]:
+    """NumPy wraps a printed vector over so many lines that a sample of lines could hold no row."""
+    held: list[str] = []
+    for line in lines:
+        held.append(line)
+        if not (_OPENS_VECTOR.search(line[-200:]) or (len(held) > 1 and _NUMBERS.fullmatch(line))):
+            yield "\n".join(held)
+            held = []
+    yield from held
 
 
 def _is_named(line: str, request: Request) -> bool:
@@ -91,7 +104,9 @@ def _find_separator(lines: list[str], declared: bool, request: Request) -> str |
 
 def _is_table(rows: list[list[str]], separator: str, declared: bool, request: Request) -> bool:
     """Whether rows without a familiar header are cells, and not sentences with punctuation."""
-    if request.labelled or any(map(str.isdecimal, request.text_columns)):
+    if request.labelled or any(
+        map(str.isdecimal, (*request.text_columns, request.vector_column or ""))
+    ):
         return True
     spaced = sum(
         all(cell.startswith(" ") for cell in row[1:]) and not row[0].endswith(" ") for row in rows

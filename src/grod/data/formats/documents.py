@@ -14,7 +14,7 @@ from grod.data.formats.columnar import choose_split
 from grod.data.formats.encoding import join_lines, whole_lines
 from grod.data.formats.grid import grid_table
 from grod.data.formats.shapes import Records
-from grod.data.inputs import is_image_object
+from grod.data.inputs import is_image_object, is_vector
 from grod.data.limits import MAX_COLUMNS, MAX_JSON_CHARS, MAX_LINE_CHARS, MAX_NESTING, TOO_DEEP
 from grod.data.names import LABEL_NAMES, TEXT_NAMES, rank
 from grod.data.table import Request, Row, Table, peek
@@ -199,6 +199,8 @@ def _records_table(
     records: Iterable[Any], source: str, layout: dict[str, Any], request: Request
 ) -> Table:
     sample, records = peek(records, request.sample_rows)
+    if request.modality == "vector" and sample and is_vector(sample[0]):
+        sample, records = peek(({"vector": record} for record in records), 1)
     if sample and all(isinstance(record, list) for record in sample if record is not None):
         grid = (record if isinstance(record, list) else [] for record in records)
         return grid_table(grid, source, layout, request)

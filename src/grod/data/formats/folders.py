@@ -22,7 +22,7 @@ _SPLITS = {"train", "training", "val", "valid", "validation", "dev", "test", "te
 _IMAGE_FOLDERS = {"image", "images", "img", "imgs", "photos", "pictures"}
 _LABEL_TABLES = ("_classes.csv", "metadata.csv", "metadata.jsonl", "labels.csv")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet", ".csv.gz")
-_SUFFIXES: dict[Modality, tuple[str, ...]] = {"image": IMAGE_SUFFIXES, "text": (".txt", ".md")}
+_TEXT_SUFFIXES = (".txt", ".md")
 
 
 def visible_entries(folder: Path) -> Iterator[Path]:
@@ -80,7 +80,7 @@ def _kind(path: Path) -> Modality | None:
     name = path.name.lower()
     if name.endswith(IMAGE_SUFFIXES):
         return "image"
-    return "text" if name.endswith(_SUFFIXES["text"]) else None
+    return "text" if name.endswith(_TEXT_SUFFIXES) else None
 
 
 def all_files(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:

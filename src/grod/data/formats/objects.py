@@ -7,8 +7,8 @@ from typing import Any
 
 from grod.data.cells import is_blank, plain
 from grod.data.examples import Modality
-from grod.data.inputs import is_image_name, is_image_object
-from grod.data.table import Row, Table, unique_names
+from grod.data.inputs import is_image_name, is_image_object, is_vector
+from grod.data.table import Request, Row, Table, unique_names
 from grod.errors import InputError
 
 
@@ -26,13 +26,32 @@ def is_table_object(value: Any) -> bool:
     return is_frame(value) or is_dataset(value)
 
 
-def frame_table(frame: Any) -> Table:
+def is_matrix_frame(value: Any) -> bool:
+    """Whether it is a frame with a number in every column, whose rows are then vectors."""
+    return is_frame(value) and value.shape[1] > 1 and all(t.kind in "fiub" for t in value.dtypes)
+
+
+def frame_table(frame: Any, request: Request) -> Table:
+    named = request.labelled or request.text_columns or request.vector_column
+    if not named and request.modality in (None, "vector") and is_matrix_frame(frame):
+        return list_table(list(as_inputs(frame, "", "vector")), None, "vector", "the data frame")
     columns = unique_names(frame.columns)
     rows = (
         Row(number, dict(zip(columns, map(plain, values), strict=True)))
         for number, values in enumerate(frame.itertuples(index=False, name=None), 1)
     )
     return Table("the data frame", columns, rows, {"format": "pandas"})
+
+
+def as_inputs(values: Any, what: str, modality: Modality | None) -> Iterable[Any]:
+    """As `as_items`, but a numeric frame or a sparse matrix gives its rows."""
+    if is_matrix_frame(values):
+        return values.to_numpy(dtype="float64", na_value=float("nan"))
+    if hasattr(type(values), "toarray"):
+        return values.toarray()
+    if modality == "vector" and is_vector(values):
+        raise InputError(f"Expected a list for {what}, but got a single vector. Put it in a list.")
+    return as_items(values, what)
 
 
 def as_items(values: Any, what: str) -> Iterable[Any]:
@@ -83,6 +102,8 @@ def list_table(
 
 def _guess_modality(inputs: list[Any]) -> Modality:
     present = [value for value in inputs if not is_blank(plain(value))]
+    if 2 * sum(map(is_vector, present)) > len(present):
+        return "vector"
     objects = sum(isinstance(value, Path) or is_image_object(value) for value in present)
     names = [value for value in present if isinstance(value, str) and is_image_name(value)]
     # A few missing files do not turn a list of paths into a list of sentences.

@@ -4,8 +4,9 @@ from grod.data.examples import Input, Modality
 from grod.data.modalities.base import InputKind
 from grod.data.modalities.image import Images
 from grod.data.modalities.text import Texts
+from grod.data.modalities.vector import Vectors
 
-MODALITIES: dict[Modality, InputKind] = {"text": Texts(), "image": Images()}
+MODALITIES: dict[Modality, InputKind] = {"text": Texts(), "image": Images(), "vector": Vectors()}
 
 
 def modality_of(input: Input) -> InputKind:

@@ -8,7 +8,7 @@ from typing import Any
 
 from grod.data.cells import is_blank, plain, valid_unicode
 from grod.data.examples import Input
-from grod.data.inputs import is_image_object, is_utf8_text
+from grod.data.inputs import is_image_object, is_utf8_text, is_vector
 from grod.data.labels import fold
 from grod.data.limits import MAX_CELL_CHARS
 from grod.data.modalities.base import InputKind
@@ -34,6 +34,7 @@ class Texts(InputKind):
             value = str(value)  # Spreadsheets store a message such as "42" as a number.
         if not isinstance(value, str):
             found = "an image" if is_image_object(value) else f"a {type(value).__name__}"
+            found = "a vector" if is_vector(value) else found
             raise InputError(f"expected text, but found {found}")
         if len(value) > MAX_CELL_CHARS:
             raise InputError(f"the text is longer than the limit of {MAX_CELL_CHARS:,} characters")
