@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import base64
-import io
 from typing import Any
 
 import numpy as np
 
 from grod._util.arrays import unit_length
-from grod.data import Examples, ImageRef, match_labels
+from grod.data import MODALITIES, Examples, match_labels
 from grod.data.joining import UNKNOWN_LABEL, digests
 from grod.detector.bank import UNKNOWN, Bank
 from grod.embeddings import Embeddings
 
-THUMBNAIL_SIDE = 64
 QUERIES_AT_ONCE = 64
 
 
@@ -30,12 +27,7 @@ def bank_of(
     for origin, source in zip(origins, examples.sources, strict=False):
         origin["source"] = source
     for origin, item in zip(origins, examples.inputs, strict=True):
-        if isinstance(item, ImageRef) and item.name:
-            origin["path"] = item.name
-        if keep_content:
-            origin |= (
-                {"text": item} if isinstance(item, str) else {"thumbnail": thumbnail_uri(item)}
-            )
+        origin |= MODALITIES[examples.modality].preview(item, keep_content)
     return Bank(
         labels,
         np.array(match_labels(examples.labels, labels), dtype=np.int64),
@@ -74,12 +66,3 @@ def nearest_rows(bank: Bank, features: np.ndarray, count: int) -> list[list[dict
 
 def label_of(bank: Bank, row: int) -> str:
     return UNKNOWN_LABEL if bank.classes[row] == UNKNOWN else bank.labels[bank.classes[row]]
-
-
-def thumbnail_uri(image: ImageRef) -> str:
-    """A small JPEG of the image, as a data URI."""
-    picture = image.load().copy()
-    picture.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
-    encoded = io.BytesIO()
-    picture.save(encoded, "JPEG", quality=85)
-    return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()

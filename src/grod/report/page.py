@@ -12,7 +12,7 @@ from markupsafe import Markup
 from grod import __version__
 from grod._util.terminal import printable
 from grod.data.cells import counted
-from grod.model.examples import thumbnail_uri
+from grod.data.modalities.image import thumbnail_uri
 from grod.report.charts import draw_charts
 from grod.report.document import METRIC_KEY, METRIC_TITLES, Section
 from grod.report.findings import Findings

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from grod._util.progress import progress
-from grod.data import Examples, match_labels
+from grod.data import MODALITIES, Examples, match_labels
 from grod.data.joining import digests
 from grod.errors import GrodError
 from grod.model import Model, Outputs
@@ -44,10 +44,8 @@ def check_finite(outputs: Outputs, examples: Examples, start: int = 0) -> None:
 
 def content(examples: Examples, index: int) -> dict[str, Any]:
     """A row's `text`, or its `path` if it is an image that has one."""
-    item = examples.inputs[index]
-    if isinstance(item, str):
-        return {"text": item}
-    return {"path": item.name} if item.name else {}
+    kind = MODALITIES[examples.modality]
+    return kind.preview(examples.inputs[index], keep_content=kind.has_words)
 
 
 def has_label(examples: Examples, labels: list[str]) -> np.ndarray:
