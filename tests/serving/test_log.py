@@ -11,6 +11,7 @@ from grod.model import Prediction
 from grod.serving import traffic_log
 from grod.serving.log_file import Entry, LogFile
 from grod.serving.settings import Settings
+from grod.serving.wire import WIRES
 from tests.serving.fakes import ColourModel, labels, logged, metric, png, post, serving, wait_until
 
 LIMIT = 4000
@@ -151,13 +152,14 @@ def test_a_slow_disk_costs_log_lines_and_neither_time_nor_memory():
         return len(waiting)
 
     large = [(Record(1, "x" * 2**20), Prediction(row=1))]
-    traffic = traffic_log.TrafficLog(write)
+    traffic = traffic_log.TrafficLog(write, WIRES["text"])
     traffic.record(large, "model")
     assert entered.wait(60)
-    traffic.record(large * 100, "model")
+    for _ in range(99):
+        traffic.record(large, "model")
     gate.set()
     traffic.close()
-    assert (traffic.written, traffic.dropped) == (1 + 64, 36)
+    assert (traffic.written, traffic.dropped) == (64, 36)
 
 
 @pytest.mark.parametrize(

@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, FastAPI, HTTPException, Request, Response
-from fastapi.responses import FileResponse, JSONResponse
-from fastapi.staticfiles import StaticFiles
+from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from grod import _util
 from grod.errors import GrodError, InputError
-from grod.review.guard import Guard
+from grod.review.guard import guard
 from grod.review.session import OutOfDate, Place, Session
 from grod.review.showing import jpeg
-
-STATIC = Path(__file__).with_name("static")
-SHARED_STYLE = Path(_util.__file__).with_name("style.css")
+from grod.serving.pages import add_pages
 
 
 class Step(BaseModel):
@@ -41,7 +36,7 @@ class Teaching(Step):
 
 def create_app(session: Session) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    app.add_middleware(Guard)
+    app.middleware("http")(guard)
 
     @app.exception_handler(GrodError)
     @app.exception_handler(OSError)
@@ -86,9 +81,5 @@ def create_app(session: Session) -> FastAPI:
             raise HTTPException(404, "The data holds no such image.")
         return Response(jpeg(found), media_type="image/jpeg")
 
-    @app.get("/style.css")
-    def style() -> FileResponse:
-        return FileResponse(SHARED_STYLE)
-
-    app.mount("/", StaticFiles(directory=STATIC, html=True))
+    add_pages(app, "grod.review")
     return app

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from grod._util.disk.atomic import locked, replace_file
+from grod._util.disk.atomic import locked, replace_file, stamp
 from grod.errors import InputError
 from grod.review.labels import Label, LabelFile
 
@@ -53,7 +53,7 @@ class Journal:
 
     def refresh(self) -> None:
         """Take in what another program has done to the labels."""
-        if self.file.stamp() != self._stamp:
+        if stamp(self.file.path) != self._stamp:
             self._read_labels()
 
     def do(self, action: Action) -> None:
@@ -92,7 +92,7 @@ class Journal:
                 journal.write(b"\n" + json.dumps(entry).encode())
                 journal.flush()
                 os.fsync(journal.fileno())
-        self._hold(labels, self.file.stamp())
+        self._hold(labels, stamp(self.file.path))
 
     def _remember(self, action: Action | None) -> None:
         """None is an undo."""
@@ -104,11 +104,11 @@ class Journal:
             (self.marks.add if on else self.marks.discard)(mark)
 
     def _read_labels(self) -> None:
-        stamp = self.file.stamp()
-        self._hold({label.key: label for label in self.file.read()}, stamp)
+        before = stamp(self.file.path)
+        self._hold({label.key: label for label in self.file.read()}, before)
 
-    def _hold(self, labels: dict[tuple[int, str, int], Label], stamp: object) -> None:
-        self.labels, self._stamp = labels, stamp
+    def _hold(self, labels: dict[tuple[int, str, int], Label], as_of: object) -> None:
+        self.labels, self._stamp = labels, as_of
         self.label_of = {label.digest: label.label for label in labels.values()}
         self.changes += 1
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import io
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -96,13 +95,6 @@ class LabelFile:
             with replace_file(copy) as draft:
                 draft.write_bytes(encoded)
         return copy.relative_to(self.path.parent).as_posix()
-
-    def stamp(self) -> tuple[int, int, int] | None:
-        """Changes whenever the file does."""
-        if not self.path.exists():
-            return None
-        found = os.stat(self.path)
-        return found.st_ino, found.st_size, found.st_mtime_ns
 
 
 def _encoded(image: ImageRef) -> bytes:

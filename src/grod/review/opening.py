@@ -8,8 +8,6 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-import uvicorn
-
 from grod.data import Examples, read_examples
 from grod.data.cells import counted
 from grod.data.formats.folders import visible_entries
@@ -19,7 +17,8 @@ from grod.review.journal import open_journal
 from grod.review.labels import LabelFile
 from grod.review.session import Session
 from grod.review.versions import Versions
-from grod.serving.server import bound_socket, stop_on_signals
+from grod.serving.server import bound_socket, create_server, run_until_stopped
+from grod.serving.settings import Settings
 from grod.storage.manifest import read_manifest
 
 log = logging.getLogger(__name__)
@@ -54,13 +53,7 @@ def _read_traffic(model: Model, data: str, reading: dict[str, Any]) -> Examples:
 def run_review(opening: AbstractContextManager[Session], port: int) -> None:
     """Serve until SIGTERM or Ctrl-C. A busy port is reported before anything is encoded."""
     with bound_socket(LOOPBACK, port) as listener, opening as session:
-        config = uvicorn.Config(
-            create_app(session), log_config=None, log_level="warning", access_log=False, ws="none"
-        )
-        server = uvicorn.Server(config)
-        stop_on_signals(server)
-        listener.listen(config.backlog)
-        log.info(f"Open http://{LOOPBACK}:{listener.getsockname()[1]} to review (Ctrl-C stops it)")
-        server.run(sockets=[listener])
+        server = create_server(create_app(session), Settings())
+        run_until_stopped(server, listener, "Open {} to review")
         if labels := session.journal.labels:
             log.info(f"{session.journal.file.path} holds {counted(len(labels), 'label')}.")

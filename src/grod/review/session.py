@@ -33,7 +33,7 @@ State = dict[str, Any]
 
 
 class OutOfDate(InputError):
-    """The page asked for something on the strength of what is no longer so."""
+    """The page asked for something from a stale revision."""
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from grod._util.disk.swap import duplicate, remove
@@ -34,26 +36,28 @@ class Versions:
         return open_model(self.folder, self._device)
 
     def replace(self, model: Model) -> None:
-        with claim(self.folder, overwrite=True) as destination:
-            self._check_unchanged()
-            with destination.staging() as folder:
-                write_model(model, folder)
-                if (new := _fingerprint(folder)) != self.current:
-                    self._keep(self._store / new)
-        self.current = new
+        with self._staging() as folder:
+            write_model(model, folder)
+            if (new := _fingerprint(folder)) != self.current:
+                self._keep(self._store / new)
 
     def go_back(self) -> Model:
         if not self.has_previous:
             raise InputError("There is no previous model to go back to.")
         kept = self._store / self.current
         model = open_model(kept, self._device)  # A damaged copy is refused before it goes in.
+        with self._staging() as folder:
+            _copy_model(kept, folder)
+        remove(kept)
+        return model
+
+    @contextmanager
+    def _staging(self) -> Iterator[Path]:
         with claim(self.folder, overwrite=True) as destination:
             self._check_unchanged()
             with destination.staging() as folder:
-                _copy_model(kept, folder)
-        self.current = _fingerprint(self.folder)
-        remove(kept)
-        return model
+                yield folder
+            self.current = _fingerprint(self.folder)
 
     def _keep(self, kept: Path) -> None:
         draft = self._store / "partial"

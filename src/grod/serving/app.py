@@ -4,7 +4,7 @@ import asyncio
 import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib import metadata
+from importlib import metadata, resources
 from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response, params
@@ -16,14 +16,15 @@ from prometheus_client import generate_latest
 
 from grod.model import Prediction
 from grod.serving import reference, schemas
-from grod.serving.batching import MODEL_FAILED, Batcher, Job, QueueFull
-from grod.serving.bodies import BodyReader, busy, discard_body
+from grod.serving.batching import MODEL_FAILED, Batcher, Job
+from grod.serving.bodies import BodyReader, discard_body
 from grod.serving.monitoring import CountRequests, Monitor
 from grod.serving.pages import add_pages
 from grod.serving.parsing import parse_records
 from grod.serving.reloading import ModelFolder
 from grod.serving.settings import API_KEY_VARIABLE, Settings
 from grod.serving.traffic_log import TrafficLog, open_log
+from grod.serving.wire import WIRES
 
 PROMETHEUS_TEXT = "text/plain; version=0.0.4"
 HUNG_UP = 499  # nginx's status for it. It reaches only the metrics.
@@ -46,6 +47,7 @@ def open_app(folder: ModelFolder, settings: Settings) -> Iterator[FastAPI]:
 
 def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Settings) -> FastAPI:
     modality = folder.current.model.modality
+    wire = WIRES[modality]
     app = FastAPI(
         title="grod",
         version=metadata.version("grod-ood"),
@@ -65,16 +67,13 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
         dependencies=guard,
         response_model=schemas.Predictions,
         responses=reference.refusals(settings, 408, 413, 422, 500, 503),
-        openapi_extra=reference.predict_operation(modality, settings.max_inputs),
+        openapi_extra=reference.predict_operation(folder.current.model, settings.max_inputs),
     )
     async def predict(request: Request, explain: Explain = False, trial: Trial = False) -> Response:
         """Decide each input. An unusable one gets an error entry and does not affect the rest."""
         async with bodies.hold(request) as body:
-            records = await parse_records(body, request.headers, modality, settings.max_inputs)
-            try:
-                job = batcher.submit(records, explain=explain, trial=trial)
-            except QueueFull:
-                raise busy() from None
+            records = await parse_records(body, request.headers, wire, settings.max_inputs)
+            job = batcher.submit(records, explain=explain, trial=trial)
             try:
                 predictions = await _unless_hung_up(job, request)
             finally:
@@ -114,7 +113,8 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
         """Counts, latency, the queue, drift, reloads and the log, in Prometheus' text format."""
         return Response(generate_latest(monitor.registry), media_type=PROMETHEUS_TEXT)
 
-    add_pages(app)
+    swagger = resources.files("fastapi_offline") / "static"
+    add_pages(app, "grod.serving", swagger / "swagger-ui-bundle.js", swagger / "swagger-ui.css")
     reference.add_example_answer(app.openapi())
     return app
 

@@ -9,18 +9,15 @@ from dataclasses import dataclass, field, replace
 from grod.data import Modality, Record, records_from_inputs
 from grod.errors import InputError
 from grod.model import Model, Prediction
+from grod.serving.bodies import busy
 from grod.serving.monitoring import Monitor
 from grod.serving.reloading import ModelFolder, Served
 from grod.serving.traffic_log import TrafficLog
+from grod.serving.wire import WIRES
 
 log = logging.getLogger(__name__)
 
-BATCH_INPUTS: dict[Modality, int] = {"text": 64, "image": 16}
 MODEL_FAILED = "the model failed on this input; the server's log has the cause"
-
-
-class QueueFull(Exception):
-    """There is no room for all of a request's inputs, so none was taken."""
 
 
 @dataclass(eq=False)
@@ -52,9 +49,9 @@ class Batcher:
         monitor.queued.set_function(lambda: self._queued)
 
     def submit(self, records: list[Record], *, explain: bool, trial: bool) -> Job:
-        """Queue a request. Its `done` gets one prediction per record."""
+        """Queue all of a request or none. Its `done` gets one prediction per record."""
         if self._queued + len(records) > self._max_queue:
-            raise QueueFull
+            raise busy()
         job = Job(deque(records), explain, trial, asyncio.get_running_loop().create_future())
         if not records:
             job.done.set_result([])
@@ -96,7 +93,7 @@ class Batcher:
         records: list[Record] = []
         explain = self._jobs[0].explain
         # Explaining one input can cost as much as deciding a batch.
-        size = 1 if explain else BATCH_INPUTS[modality]
+        size = 1 if explain else WIRES[modality].batch_inputs
         while self._jobs and len(records) < size and self._jobs[0].explain == explain:
             job = self._jobs[0]
             jobs.append(job)

@@ -99,16 +99,12 @@ class LogFile:
         self._image_bytes += sum(map(len, images.values()))
 
     def _take_over(self) -> None:
-        """Create the file, or go on from the one that is there."""
+        """Create the file, or count its bytes and mend a last line that lacks its end."""
+        line, image_bytes = b"\n", 0
         with self.path.open("a+b") as file:
             file.seek(0)
             self._check_is_ours(file.readline())
-        self._measure()
-
-    def _measure(self) -> None:
-        """Count the log's bytes, and mend a last line that lacks its end."""
-        line, image_bytes = b"\n", 0
-        with self.path.open("r+b") as file:
+            file.seek(0)
             for line in file:
                 image_bytes += _size(self._image_of(line))
             if not line.endswith(b"\n"):
@@ -143,7 +139,7 @@ class LogFile:
                 shutil.copyfileobj(file, copy)
         for image in images:
             image.unlink(missing_ok=True)
-        self._measure()
+        self._take_over()
 
     def _image_of(self, line: bytes) -> Path | None:
         """Always in the log's own folder, whatever an edited line says."""

@@ -1,35 +1,26 @@
-"""The try-it page and the API reference. They load nothing from any other server."""
+"""Serve a package's pages, which load nothing from any other server."""
 
 from collections.abc import Awaitable, Callable
-from importlib import resources
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 
 from fastapi import FastAPI, Request, Response
 
-# Each route's package, and its file there.
-FILES = {
-    "/": ("grod.serving", "static/index.html"),
-    "/index.js": ("grod.serving", "static/index.js"),
-    "/index.css": ("grod.serving", "static/index.css"),
-    "/docs": ("grod.serving", "static/docs.html"),
-    "/docs.js": ("grod.serving", "static/docs.js"),
-    "/docs.css": ("grod.serving", "static/docs.css"),
-    "/style.css": ("grod._util", "style.css"),
-    "/swagger-ui.js": ("fastapi_offline", "static/swagger-ui-bundle.js"),
-    "/swagger-ui.css": ("fastapi_offline", "static/swagger-ui.css"),
-}
 MEDIA_TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css"}
 HEADERS = {"Content-Security-Policy": "default-src 'self'; img-src data: blob:"}
 
 
-def add_pages(app: FastAPI) -> None:
-    for route, (package, name) in FILES.items():
-        app.add_route(route, _page(package, name), include_in_schema=False)
+def add_pages(app: FastAPI, package: str, *more: Traversable) -> None:
+    """Its static files, the shared style and `more`. docs.html is /docs, and index.html is /."""
+    own = (files(package) / "static").iterdir()
+    for file in (*own, files("grod._util") / "style.css", *more):
+        if media_type := MEDIA_TYPES.get(file.name.rpartition(".")[2]):
+            route = "/" + file.name.removesuffix("index.html").removesuffix(".html")
+            app.add_route(route, _page(file.read_bytes(), media_type), include_in_schema=False)
 
 
-def _page(package: str, name: str) -> Callable[[Request], Awaitable[Response]]:
-    content = resources.files(package).joinpath(name).read_bytes()
-
+def _page(content: bytes, media_type: str) -> Callable[[Request], Awaitable[Response]]:
     async def page(_: Request) -> Response:
-        return Response(content, media_type=MEDIA_TYPES[name.rpartition(".")[2]], headers=HEADERS)
+        return Response(content, media_type=media_type, headers=HEADERS)
 
     return page

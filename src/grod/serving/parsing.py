@@ -1,12 +1,6 @@
-"""Turn a request's body into records.
+"""Turn a request's body into records."""
 
-An image only ever comes from bytes in the body. No string from a request, not even an upload's
-file name, reaches the code that opens paths.
-"""
-
-import base64
 import json
-import re
 from collections.abc import AsyncGenerator
 from typing import Any
 
@@ -15,39 +9,32 @@ from pydantic import ValidationError
 from starlette.datastructures import Headers
 from starlette.formparsers import MultiPartException, MultiPartParser
 
-from grod.data import ImageRef, Modality, Record
+from grod.data import Record
+from grod.errors import InputError
 from grod.serving.schemas import Inputs
-
-HOW_TO_SEND = {
-    "text": 'This model takes texts, as JSON: {"inputs": ["…"]}.',
-    "image": "This model takes images: as multipart file uploads, as an image/* body, or as JSON "
-    'with base64 strings: {"inputs": ["…"]}.',
-}
-NOT_AN_IMAGE = "expected an uploaded file or base64; paths and URLs are never opened"
-DATA_URL_PREFIX = re.compile(r"^data:[^,]{0,100};base64,")
+from grod.serving.wire import Wire
 
 
 async def parse_records(
-    body: bytearray, headers: Headers, modality: Modality, max_inputs: int
+    body: bytearray, headers: Headers, wire: Wire, max_inputs: int
 ) -> list[Record]:
-    """One record per input. Images are still encoded, so that a full queue stays small."""
+    """One record per input."""
     media_type = headers.get("content-type", "").partition(";")[0].strip().lower()
     values: list[Any]
-    if modality == "image" and media_type == "multipart/form-data":
+    if wire.takes_uploads and media_type == "multipart/form-data":
         values = await _uploads(body, headers, max_inputs)
-    elif modality == "image" and media_type.startswith(("image/", "application/octet-stream")):
+    elif wire.takes_uploads and media_type.startswith(("image/", "application/octet-stream")):
         values = [bytes(body)]
     else:
-        values = _json_inputs(body, modality)
+        values = _json_inputs(body, wire)
     if len(values) > max_inputs:
         raise HTTPException(
             422, f"The request has {len(values)} inputs, and the limit is {max_inputs}."
         )
-    to_record = _text_record if modality == "text" else _image_record
-    return [to_record(row, value) for row, value in enumerate(values, 1)]
+    return [_record(row, value, wire) for row, value in enumerate(values, 1)]
 
 
-def _json_inputs(body: bytearray, modality: Modality) -> list[Any]:
+def _json_inputs(body: bytearray, wire: Wire) -> list[Any]:
     # The content type is not checked: `curl -d` sends JSON under another one. Python's parser
     # comes first, because Pydantic's refuses a whole request for half an emoji in one text.
     try:
@@ -56,7 +43,7 @@ def _json_inputs(body: bytearray, modality: Modality) -> list[Any]:
         problem = 'The body must have a list called "inputs", and no other field.'
     except (ValueError, RecursionError):
         problem = "The body is not valid JSON."
-    raise HTTPException(422, f"{problem} {HOW_TO_SEND[modality]}")
+    raise HTTPException(422, f"{problem} {wire.how_to_send}")
 
 
 async def _uploads(body: bytearray, headers: Headers, max_inputs: int) -> list[str | bytes]:
@@ -77,19 +64,8 @@ async def _uploads(body: bytearray, headers: Headers, max_inputs: int) -> list[s
     return parts
 
 
-def _text_record(row: int, value: Any) -> Record:
-    if isinstance(value, str):
-        return Record(row, value)
-    return Record(row, None, "expected a string")
-
-
-def _image_record(row: int, value: Any) -> Record:
-    if isinstance(value, str):
-        encoded = "".join(DATA_URL_PREFIX.sub("", value).splitlines())
-        try:
-            value = base64.b64decode(encoded, validate=True)
-        except ValueError:
-            return Record(row, None, NOT_AN_IMAGE)
-    if not isinstance(value, bytes):
-        return Record(row, None, NOT_AN_IMAGE)
-    return Record(row, ImageRef(value))
+def _record(row: int, value: Any, wire: Wire) -> Record:
+    try:
+        return Record(row, wire.read(value))
+    except InputError as error:
+        return Record(row, None, str(error))

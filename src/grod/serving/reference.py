@@ -3,44 +3,17 @@
 from typing import Any
 
 from grod.data import Modality
+from grod.model import Model, Prediction
 from grod.serving import schemas
 from grod.serving.settings import Settings
+from grod.serving.wire import WIRES
 
-ANSWER = {
-    "predictions": [
-        {
-            "row": 1,
-            "label": "delivery",
-            "unknown": False,
-            "best_guess": "delivery",
-            "confidence": 0.97,
-            "ood_score": 0.21,
-            "p_value": 0.64,
-            "alternatives": [],
-        },
-        {
-            "row": 2,
-            "label": None,
-            "unknown": True,
-            "best_guess": "account",
-            "confidence": 0.41,
-            "ood_score": 3.8,
-            "p_value": 0.004,
-            "alternatives": [],
-        },
-        {
-            "row": 3,
-            "label": None,
-            "unknown": True,
-            "best_guess": None,
-            "confidence": None,
-            "ood_score": None,
-            "p_value": None,
-            "alternatives": [],
-            "error": "the text is empty",
-        },
-    ]
-}
+ANSWERS = (
+    Prediction(1, "delivery", False, "delivery", confidence=0.97, ood_score=0.21, p_value=0.64),
+    Prediction(2, None, True, "account", confidence=0.41, ood_score=3.8, p_value=0.004),
+    Prediction(3, error="the text is empty"),
+)
+UPLOAD = {"type": "string", "format": "binary"}
 
 
 def overview(modality: Modality, settings: Settings) -> str:
@@ -77,23 +50,22 @@ def refusals(settings: Settings, *statuses: int) -> dict[int | str, dict[str, An
     }
 
 
-def predict_operation(modality: Modality, max_inputs: int) -> dict[str, Any]:
+def predict_operation(model: Model, max_inputs: int) -> dict[str, Any]:
     """/predict reads its own body, after the key and within limits, so FastAPI cannot see it."""
 
-    def inputs_of(**item: str) -> dict[str, Any]:
+    def inputs_of(item: dict[str, Any]) -> dict[str, Any]:
         schema = schemas.Inputs.model_json_schema()
-        schema["properties"]["inputs"] |= {"maxItems": max_inputs}
-        schema["properties"]["inputs"]["items"] |= item
+        schema["properties"]["inputs"] |= {"maxItems": max_inputs, "items": item}
         return {"schema": schema}
 
-    if modality == "text":
-        example = {"inputs": ["Where is my parcel?", "Write me a poem", ""]}
-        content = {"application/json": inputs_of() | {"example": example}}
-    else:
+    wire = WIRES[model.modality]
+    example = {"example": {"inputs": wire.example(model)}} if wire.example else {}
+    content = {"application/json": inputs_of(wire.schema) | example}
+    if wire.takes_uploads:  # First, so that /docs offers a file to choose.
         content = {
-            "multipart/form-data": inputs_of(format="binary"),
-            "application/json": inputs_of(contentEncoding="base64"),
-            "image/*": {"schema": {"type": "string", "format": "binary"}},
+            "multipart/form-data": inputs_of(UPLOAD),
+            **content,
+            "image/*": {"schema": UPLOAD},
         }
     return {"requestBody": {"required": True, "content": content}}
 
@@ -102,4 +74,5 @@ def add_example_answer(document: dict[str, Any]) -> None:
     """Into the finished OpenAPI document, since FastAPI drops the nulls from an example."""
     answer = document["paths"]["/predict"]["post"]["responses"]["200"]
     answer["description"] = "One entry per input: here a known, an unknown and an unusable one."
-    answer["content"]["application/json"]["example"] = ANSWER
+    example = {"predictions": [each.to_dict() for each in ANSWERS]}
+    answer["content"]["application/json"]["example"] = example

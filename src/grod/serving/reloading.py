@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from PIL import Image
-
-from grod.data import ImageRef, Record
+from grod._util.disk.atomic import stamp
+from grod.data import Record
 from grod.errors import GrodError, InputError
 from grod.model import Model
 from grod.serving.drift import DriftMonitor
+from grod.serving.wire import WIRES
 from grod.storage.manifest import MANIFEST
 
 log = logging.getLogger(__name__)
@@ -136,8 +136,7 @@ def _return_memory() -> None:
 
 
 def _check_answers(model: Model, path: Path) -> None:
-    sample = "hello" if model.modality == "text" else ImageRef(Image.new("RGB", (64, 64), "gray"))
-    for _, prediction in model.stream([Record(1, sample)]):
+    for _, prediction in model.stream([Record(1, WIRES[model.modality].probe(model))]):
         if prediction.error:
             raise InputError(f"The model in {path} fails on a test input: {prediction.error}.")
 
@@ -149,12 +148,4 @@ def _snapshot(folder: Path) -> Snapshot:
         digest, names = manifest["checksum"][:DIGEST_LENGTH], list(map(str, manifest["files"]))
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
         digest, names = "", []
-    return Snapshot(digest, [_stamp(folder / name) for name in (MANIFEST, *names)])
-
-
-def _stamp(path: Path) -> tuple[int, ...] | None:
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_mode
+    return Snapshot(digest, [stamp(folder / name) for name in (MANIFEST, *names)])

@@ -25,18 +25,26 @@ def run_server(load: Callable[[], ModelFolder], settings: Settings, host: str, p
     """Serve until SIGTERM or Ctrl-C, then finish the requests in flight and return."""
     # Bind first, to report a busy port at once; listen last, when requests can be answered.
     with bound_socket(host, port) as listener, open_app(load(), settings) as app:
-        server = create_server(app, settings)
-        stop_on_signals(server)
-        with _explaining(host, port):
-            listener.listen(server.config.backlog)
-        _announce(listener, settings)
-        server.run(sockets=[listener])
+        address = listener.getsockname()[0]
+        if settings.api_key is None and not ipaddress.ip_address(address).is_loopback:
+            log.warning(
+                f"Anyone who can reach this machine can use the model. Set {API_KEY_VARIABLE} "
+                "to require a key."
+            )
+        run_until_stopped(create_server(app, settings), listener, "Serving on {}")
 
 
-def stop_on_signals(server: uvicorn.Server) -> None:
-    """Uvicorn raises the signal again once it has stopped; this makes that a clean exit."""
+def run_until_stopped(server: uvicorn.Server, listener: socket.socket, news: str) -> None:
+    """`news` is logged, with the server's address in it, once connections are accepted."""
+    # Uvicorn raises the signal again once it has stopped; this makes that a clean exit.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: setattr(server, "should_exit", True))
+    address, port = listener.getsockname()[:2]
+    with _explaining(address, port):
+        listener.listen(server.config.backlog)
+    host = f"[{address}]" if ":" in address else address
+    log.info(f"{news.format(f'http://{host}:{port}')} (Ctrl-C stops it)")
+    server.run(sockets=[listener])
 
 
 def create_server(app: FastAPI, settings: Settings) -> uvicorn.Server:
@@ -77,14 +85,3 @@ def _explaining(host: str, port: int) -> Iterator[None]:
             reason = getattr(error, "strerror", "not a host name")
             message = f"Cannot listen on --host {host!r} --port {port}: {reason}."
         raise InputError(message) from error
-
-
-def _announce(listener: socket.socket, settings: Settings) -> None:
-    address, port = listener.getsockname()[:2]
-    if settings.api_key is None and not ipaddress.ip_address(address).is_loopback:
-        log.warning(
-            f"Anyone who can reach this machine can use the model. Set {API_KEY_VARIABLE} "
-            "to require a key."
-        )
-    host = f"[{address}]" if ":" in address else address
-    log.info(f"Serving on http://{host}:{port} (Ctrl-C stops it)")

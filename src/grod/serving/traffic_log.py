@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from queue import SimpleQueue
 
 from grod._util.disk.atomic import locked, reporting_unwritable
 from grod.data import Modality, Record
 from grod.model import Prediction
 from grod.serving.log_file import Entry, LogFile
 from grod.serving.settings import MEGABYTE
+from grod.serving.wire import WIRES, Wire
 
 log = logging.getLogger(__name__)
 
@@ -23,14 +25,12 @@ CLOSING_SECONDS = 10
 class TrafficLog:
     """What cannot be written is dropped and counted. `write` returns how many entries it kept."""
 
-    def __init__(self, write: Callable[[Sequence[Entry]], int]) -> None:
-        self.written = 0
-        self.dropped = 0
-        self._write = write
-        self._waiting: list[Entry] = []
-        self._waiting_bytes = 0
-        self._losing = self._closed = False
-        self._changed = threading.Condition()
+    def __init__(self, write: Callable[[Sequence[Entry]], int], wire: Wire) -> None:
+        self.written = self.dropped = self._waiting_bytes = 0
+        self._write, self._wire = write, wire
+        self._waiting: SimpleQueue[tuple[list[Entry], int] | None] = SimpleQueue()
+        self._losing = False
+        self._counting = threading.Lock()
         # A daemon, so that a disk that hangs cannot keep the process alive.
         self._thread = threading.Thread(target=self._work, name="grod-log", daemon=True)
         self._thread.start()
@@ -38,46 +38,39 @@ class TrafficLog:
     def record(self, decided: Iterable[tuple[Record, Prediction]], model: str) -> None:
         """Queue the usable inputs. The others would not be valid data."""
         time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        with self._changed:
-            for record, prediction in decided:
-                content = getattr(record.input, "source", record.input)
-                if prediction.error or not isinstance(content, str | bytes):
-                    continue
-                if self._waiting_bytes >= MAX_WAITING_BYTES:
-                    self._lose(1, "the disk is too slow")
-                    continue
-                entry = Entry(time, model, content, prediction.label, prediction.best_guess)
-                self._waiting.append(entry)
-                self._waiting_bytes += len(content) + ENTRY_BYTES
-            self._changed.notify()
+        entries = [
+            Entry(time, model, self._wire.logged(record.input), answer.label, answer.best_guess)
+            for record, answer in decided
+            if not answer.error
+        ]
+        size = sum(len(entry.content) + ENTRY_BYTES for entry in entries)
+        with self._counting:
+            if self._waiting_bytes >= MAX_WAITING_BYTES:
+                self._lose(len(entries), "the disk is too slow")
+            elif entries:
+                self._waiting_bytes += size
+                self._waiting.put((entries, size))
 
     def close(self) -> None:
         """Write what is waiting."""
-        with self._changed:
-            self._closed = True
-            self._changed.notify()
+        self._waiting.put(None)
         self._thread.join(CLOSING_SECONDS)
         if self._thread.is_alive():
             log.warning("The traffic log lacks its last lines: the disk is too slow.")
 
     def _work(self) -> None:
-        while entries := self._take():
+        for entries, size in iter(self._waiting.get, None):
             try:
                 written, reason = self._write(entries), "they are larger than --max-log-mb"
             except Exception as error:  # Whatever it is, the next write may succeed.
                 written, reason = 0, getattr(error, "strerror", None) or str(error)
-            with self._changed:
+            with self._counting:
                 self.written += written
+                self._waiting_bytes -= size
                 if written < len(entries):
                     self._lose(len(entries) - written, reason)
-                elif self._waiting_bytes < MAX_WAITING_BYTES:
+                elif not self._waiting_bytes:
                     self._losing = False
-
-    def _take(self) -> list[Entry]:
-        with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._closed)
-            entries, self._waiting, self._waiting_bytes = self._waiting, [], 0
-            return entries
 
     def _lose(self, count: int, reason: str) -> None:
         """Warn once for each spell of trouble."""
@@ -93,5 +86,5 @@ def open_log(path: Path, modality: Modality, max_bytes: int) -> Iterator[Traffic
     with locked(path, f"Another server is writing to {path}. Give each server its own --log."):
         with reporting_unwritable(f"the log {path}"):
             file = LogFile(path, modality, max_bytes)
-        with closing(TrafficLog(file.append)) as traffic:
+        with closing(TrafficLog(file.append, WIRES[modality])) as traffic:
             yield traffic

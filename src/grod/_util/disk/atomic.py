@@ -66,6 +66,15 @@ def locked(path: Path, busy: str, name: object = None) -> Iterator[None]:
         release(lock)
 
 
+def stamp(path: Path) -> tuple[int, ...] | None:
+    """Changes whenever the file does. None if there is no such file."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_mode
+
+
 def settle(path: Path, mode: int | None) -> None:
     sync(path)
     if mode is not None:

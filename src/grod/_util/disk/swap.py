@@ -26,13 +26,10 @@ def lock_for(target: Path) -> BaseFileLock:
 
 
 def release(lock: BaseFileLock) -> None:
-    # Unlinking first means that the file is never taken from under the next holder.
+    # Unlinking first never takes the file from the next holder. On Windows, filelock unlinks it.
     with suppress(OSError):
         os.unlink(lock.lock_file)
     lock.release()
-    if sys.platform == "win32":  # where an open file cannot be deleted
-        with suppress(OSError):
-            os.unlink(lock.lock_file)
 
 
 def exchange(first: Path, second: Path) -> bool:
