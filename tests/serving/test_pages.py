@@ -29,19 +29,19 @@ def test_answers_are_explained_and_markup_stays_text(page):
         blue, weather = classify(page)
         assert verdict(blue) == BLUE and "likeliest, at 90%" in blue.inner_text()
         assert verdict(weather) == "unknown"
-        for words in ("<i>weather</i>", "stranger than 99% of known", "closest class is"):
+        for words in ("<i>weather</i>", "above that of 99% of known", "closest class is"):
             assert words in weather.inner_text()
         assert page.get_by_label("API key").is_hidden()
         assert client.get("/health").json()["drift"]["recent_inputs"] == 0
 
 
-def test_an_input_between_two_classes_is_not_called_strange(page):
+def test_an_input_between_two_classes_is_not_called_out_of_distribution(page):
     with serving(ColourModel(max_error=0.1)) as client:
         page.goto(str(client.base_url))
         page.get_by_role("textbox", name="Message").fill("purple")
         (purple,) = classify(page)
-        assert "torn between" in purple.inner_text() and "stranger" not in purple.inner_text()
-        assert "at most 10% of the classes" in page.locator("main").inner_text()
+        assert "torn between" in purple.inner_text() and "OOD" not in purple.inner_text()
+        assert "no more than 10% of the classes" in page.locator("main").inner_text()
 
 
 def test_a_long_message_of_several_lines_is_one_input_whose_result_is_in_view(page):
@@ -85,7 +85,7 @@ def test_the_api_docs_work_from_this_server_alone(page):
             page.get_by_role("button", name="Execute").click()
         assert len(answer.value.json()["predictions"]) == 3
         content = page.locator("main").inner_text()
-        assert all(words in content for words in ("413", "77 inputs", "at least as strange"))
+        assert all(words in content for words in ("413", "77 inputs", "conformal p-value"))
         assert fits_width(page)
         loaded = page.evaluate("performance.getEntriesByType('resource').map(r => r.name)")
         assert loaded and all(url.startswith(str(client.base_url)) for url in loaded)

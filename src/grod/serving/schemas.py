@@ -41,11 +41,12 @@ class Prediction(BaseModel):
         description="The probability of best_guess, supposing that the input is of a known class."
     )
     ood_score: float | None = Field(
-        description="Larger for stranger inputs. Its scale differs from model to model."
+        description="The out-of-distribution (OOD) score: larger for inputs less like the known "
+        "ones. Its scale differs from model to model."
     )
     p_value: float | None = Field(
-        description="The share of known inputs that look at least as strange as this one: 0.01 "
-        "means stranger than 99% of them. It is not the chance that the label is right."
+        description="The conformal p-value: the share of known inputs whose OOD score is at least "
+        "this one's. It is not the chance that the label is right."
     )
     alternatives: list[str] = Field(
         description='Other classes worth offering as "did you mean", likeliest first. Often empty.'
@@ -87,7 +88,7 @@ class Health(BaseModel):
     model: str = Field(description="A short digest of the model being served.")
     modality: Modality = Field(description="What the model takes.")
     max_error: float | None = Field(
-        description="The promised share of wrong labels among routed inputs, if there is one."
+        description="The target for the share of wrong labels among routed inputs, if there is one."
     )
     needs_api_key: bool = Field(description="Whether /predict and /metrics ask for the key.")
     drift: Drift

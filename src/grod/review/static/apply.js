@@ -48,7 +48,7 @@ export function applyView(state, page) {
     "select",
     { id: "limit", disabled: !counts.sample, change: () => { maxError = Number(limit.value) || null; refresh(); } },
     h("option", { value: "" }, "Keep the present target"),
-    LIMITS.map((most) => h("option", { value: most, selected: most === maxError }, `Wrong in at most ${percent(most)} of routed`)),
+    LIMITS.map((most) => h("option", { value: most, selected: most === maxError }, `Target: ${percent(most)} of routed wrong`)),
   );
   return h(
     "div",
@@ -58,7 +58,7 @@ export function applyView(state, page) {
       {},
       h("h2", {}, waiting ? `Teach the model ${counted(waiting, "label")}` : "The model has all your labels"),
       h("p.note", {}, `You have ${number(counts.group)} from groups, ${number(counts.audit)} from suspects and ${number(counts.sample)} from the random sample. ${promise}`),
-      h("div.choices.ends", {}, h("label", {}, "Threshold", !counts.sample && h("span.note", {}, " A limit needs a random sample."), limit), apply, back),
+      h("div.choices.ends", {}, h("label", {}, "Threshold", !counts.sample && h("span.note", {}, " A new target needs a random sample."), limit), apply, back),
     ),
     result,
   );

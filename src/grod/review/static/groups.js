@@ -19,7 +19,7 @@ export function groupsView(state, page) {
   }
   const done = message(
     "Every group has a label",
-    h("p", {}, "Next, a random sample shows how often the model is wrong, and lets you put a limit on that."),
+    h("p", {}, "Next, a random sample shows how often the model is wrong, and lets you set a target for that."),
     onward,
   );
   return h(

@@ -80,7 +80,7 @@ function figures(found) {
     h(
       "table",
       {},
-      h("tr", {}, h("th", {}, "With wrong at most"), targets.map((each) => h("td.number", {}, percent(each.max_error)))),
+      h("tr", {}, h("th", {}, "With a target of"), targets.map((each) => h("td.number", {}, percent(each.max_error)))),
       h("tr", {}, h("th", {}, "it could route"), targets.map((each) => h("td.number", {}, each.routed ? percent(each.routed) : "–"))),
     ),
   );

@@ -4,7 +4,7 @@ const percent = (share) => `${Number((100 * share).toFixed(1))}%`;
 const say = (message) => (find("[role=alert]").textContent = message);
 const quoted = (label) => `“\u2068${label}\u2069”`;
 const keyField = find("[type=password]");
-// Above this p-value an input is ordinary, though a promised error rate may still make it unknown.
+// Above this p-value an input is ordinary, though a target for the error may still make it unknown.
 const ORDINARY = 0.05;
 
 function element(tag, className, ...children) {
@@ -63,14 +63,14 @@ function reason(prediction, health) {
     const chance = prediction.confidence > 0.99 ? "over 99%" : `${Math.round(100 * prediction.confidence)}%`;
     return `Of the model’s classes, this one is the likeliest, at ${chance}.${others}`;
   }
-  const stranger = `stranger than ${percent(Math.floor(1000 * (1 - p)) / 1000)} of known inputs`;
+  const score = `Its out-of-distribution (OOD) score is above that of ${percent(Math.floor(1000 * (1 - p)) / 1000)} of known inputs.`;
   if (health.max_error === null || p <= ORDINARY) {
-    return `This is unlike what the model was taught: ${stranger}. The closest class is ${quoted(guess)}.`;
+    return `This is unlike what the model was taught. ${score} The closest class is ${quoted(guess)}.`;
   }
   if (alternatives.length) {
     return `The model has seen inputs like this, but it is torn between ${quoted(guess)} and ${quoted(alternatives[0])}.`;
   }
-  return `The closest class is ${quoted(guess)}, but answering would risk too many mistakes. This is ${stranger}.`;
+  return `The closest class is ${quoted(guess)}, but answering would risk too many mistakes. ${score}`;
 }
 
 function showInput(input, prediction) {
@@ -84,7 +84,7 @@ function showInput(input, prediction) {
   }
   const marks = (prediction.words ?? []).map(({ word }) => element("mark", "", word));
   const shown = [element("h3", "note", "Message"), element("p", "verbatim", input.trim())];
-  const title = prediction.unknown ? "Strangest words:" : "Deciding words:";
+  const title = prediction.unknown ? "Least familiar words:" : "Deciding words:";
   if (marks.length) shown.push(element("p", "note words", title, ...marks.flatMap((mark) => [" ", mark])));
   return shown;
 }
@@ -112,10 +112,10 @@ function showResult(input, prediction, health) {
 // Read before each trial, since the server may have taken a new model.
 async function describeModel() {
   const health = await ask("health");
-  const promise = health.max_error !== null
-    ? `It is set so that, on average, at most ${percent(health.max_error)} of the classes that it gives are wrong.`
+  const target = health.max_error !== null
+    ? `Its target is to be wrong in no more than ${percent(health.max_error)} of the classes that it gives.`
     : `It is set to call about ${percent(health.drift.reject_rate)} of known inputs unknown by mistake.`;
-  find("#about").textContent = `The model answers with one of its classes, or with “unknown”. ${promise}`;
+  find("#about").textContent = `The model answers with one of its classes, or with “unknown”. ${target}`;
   find("#footnote").textContent = `Model ${health.model}. What you try here is not logged, and does not count toward drift.`;
   for (const part of document.querySelectorAll("[data-for]")) part.hidden = part.dataset.for !== health.modality;
   find("#key-field").hidden = !health.needs_api_key;
