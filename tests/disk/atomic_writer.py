@@ -1,5 +1,6 @@
 """A small model writer for the tests, and the processes that they stop half-way."""
 
+import errno
 import itertools
 import os
 import signal
@@ -42,11 +43,18 @@ def save_until_signalled(target, signal_number, step):
         os._exit(1 if next(steps) > step else 0)
 
 
+def in_an_image_layer(first, second):
+    """Stands for `exchange` on overlayfs, which renames no folder that came with the image."""
+    raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))
+
+
 def stop_at_every_step(root, signal_name, renames):
     """Leave in root/0, root/1, ... the remains of an overwrite stopped at that step."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if renames == "two-renames":
         swap.exchange = lambda first, second: False
+    elif renames == "none":
+        swap.exchange = in_an_image_layer
     for step in range(500):
         target = Path(root, str(step), "model")
         fill(target, 1)

@@ -1,9 +1,10 @@
+import errno
 import os
 import resource
 import stat
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -190,7 +191,10 @@ def test_a_second_run_is_refused_until_the_first_dies(model):
 
 @pytest.mark.parametrize(
     ("signal_name", "renames"),
-    [("SIGKILL", "exchange"), ("SIGKILL", "two-renames"), ("SIGINT", "two-renames")],
+    [
+        *(("SIGKILL", renames) for renames in ("exchange", "two-renames", "none")),
+        *(("SIGINT", renames) for renames in ("two-renames", "none")),
+    ],
 )
 def test_a_signal_at_any_step_leaves_a_whole_model(tmp_path, signal_name, renames):
     subprocess.run([*WRITER, "stop", tmp_path, signal_name, renames], check=True, timeout=120)
@@ -203,6 +207,51 @@ def test_a_signal_at_any_step_leaves_a_whole_model(tmp_path, signal_name, rename
         save(target, 3)
         assert (target / "notes.txt").read_text() == "mine"
         assert names(target.parent) == ["model"]
+
+
+@pytest.mark.parametrize("can_exchange", [True, False])
+def test_a_model_in_an_image_layer_is_saved_even_from_inside_it(model, monkeypatch, can_exchange):
+    def rename(source, target, rename=os.rename):
+        (atomic_writer.in_an_image_layer if source == model else rename)(source, target)
+
+    monkeypatch.setattr(os, "rename", rename)
+    exchange = atomic_writer.in_an_image_layer if can_exchange else lambda *_: False
+    monkeypatch.setattr(swap, "exchange", exchange)
+    (model / "notes.txt").write_text("mine")
+    monkeypatch.chdir(model)
+    save(".", 2)
+    assert (version("."), Path("notes.txt").read_text()) == (2, "mine")
+    assert names(model.parent) == ["model"]
+
+
+@pytest.mark.parametrize("folder", [".", "encoder"])
+def test_a_read_only_model_is_refused_before_any_work(model, folder):
+    (model / folder).chmod(0o555)
+    with pytest.raises(InputError, match="is read-only"), claim(model, overwrite=True):
+        pytest.fail("claimed")
+    assert version(model) == 1 and names(model.parent) == ["model"]
+
+
+def test_a_read_only_leftover_blocks_nothing(model):
+    fill(leftover := swap.hidden_sibling(model, "new"), 0)
+    for folder in (leftover / "encoder", leftover):
+        folder.chmod(0o555)
+    save(model, 2)
+    assert version(model) == 2 and names(model.parent) == ["model"]
+
+
+def test_a_leftover_that_cannot_be_deleted_is_named_before_any_work(model, monkeypatch):
+    fill(swap.hidden_sibling(model, "new"), 0)
+    monkeypatch.setattr(swap.shutil, "rmtree", lambda *_, **__: None)
+    with pytest.raises(InputError, match=r"\.model\.grod-new"), claim(model, overwrite=True):
+        pytest.fail("claimed")
+
+
+def test_a_file_that_is_linked_from_another_model_keeps_its_mode(model):
+    (head := model / "head.safetensors").chmod(0o400)
+    with claim(model.with_name("next")) as destination, destination.staging() as folder:
+        swap.duplicate(head, folder / head.name)
+    assert stat.S_IMODE(head.stat().st_mode) == 0o400
 
 
 def test_a_half_swapped_model_still_needs_overwrite(model):
@@ -248,6 +297,26 @@ def test_replace_file_writes_through_a_symlink_and_keeps_the_mode(tmp_path):
         assert real.read_text() == "old"
     assert real.read_text() == "new" and stat.S_IMODE(real.stat().st_mode) == 0o600
     assert link.is_symlink() and names(tmp_path) == ["link.csv", "real.csv"]
+
+
+def test_a_file_that_is_mounted_by_itself_is_written_in_place(tmp_path, monkeypatch):
+    def mounted(*_):
+        if room is not None:
+            stack.enter_context(file_size_limit(room))
+        raise OSError(errno.EBUSY, os.strerror(errno.EBUSY))
+
+    (file := tmp_path / "labels.csv").write_text("middling")
+    monkeypatch.setattr(os, "replace", mounted)
+    room = None
+    for text in ("the longest of all", "short"):
+        with replace_file(file) as path:
+            path.write_text(text)
+        assert file.read_text() == text
+    room = 10
+    full = pytest.raises(GrodError, match="disk is full")
+    with full, ExitStack() as stack, replace_file(file) as path:
+        path.write_text("too long for the disk")
+    assert (file.read_text(), names(tmp_path)) == ("short", ["labels.csv"])
 
 
 def test_replace_file_never_replaces_a_pipe_or_a_folder(tmp_path):

@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import resource
 import threading
 from datetime import UTC, datetime
@@ -87,6 +89,17 @@ def test_the_log_keeps_the_newest_texts_within_its_limit(log):
     assert kept == sent[-len(kept) :] and log.stat().st_size > LIMIT / 2
     assert file.append(entries("x" * LIMIT, "small")) == 1
     assert texts(log)[-1] == "small"
+
+
+def test_a_log_that_is_mounted_as_a_single_file_goes_on_at_its_limit(log, monkeypatch):
+    def mounted(*_):
+        raise OSError(errno.EBUSY, os.strerror(errno.EBUSY))
+
+    monkeypatch.setattr(os, "replace", mounted)
+    sent, file = [f"message {number}" for number in range(100)], LogFile(log, "text", LIMIT)
+    for text in sent:
+        file.append(entries(text))
+    assert texts(log) == sent[-len(logged(log)) :] and log.stat().st_size <= LIMIT
 
 
 def test_images_count_toward_the_limit_across_restarts_and_go_with_their_lines(log, tmp_path):

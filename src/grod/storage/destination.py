@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from grod._util.disk.atomic import locked, reporting_full_disk, reporting_unwritable, settle
-from grod._util.disk.swap import duplicate, hidden_sibling, remove, restore, swap, sync
+from grod._util.disk.swap import duplicate, hidden_sibling, refill, remove, restore, swap, sync
 from grod.errors import InputError, option
 from grod.storage.manifest import Kind, folder_kind, is_clutter, written_by_grod
 
@@ -66,26 +66,25 @@ class Destination:
         # safetensors creates private files, whereas the new directory has followed the umask.
         file_mode = folder.stat().st_mode & 0o666
         for path in folder.rglob("*"):
-            if not path.is_symlink():
-                settle(path, file_mode if path.is_file() else None)
+            if path.is_symlink():
+                continue
+            if path.is_dir():
+                sync(path)
+            elif (
+                path.stat().st_nlink == 1
+            ):  # A hard link shares its mode with another model's file.
+                settle(path, file_mode)
         self._check()  # again, since training may have taken hours
         if self.path.exists():
             _carry_over(self.path, folder)
             settle(folder, stat.S_IMODE(self.path.stat().st_mode))
         else:
             sync(folder)
-        is_working_directory = self.path.exists() and self.path.samefile(os.curdir)
         swap(folder, self.path)
         self._overwrite = True  # what is there now is this claim's own work
-        if is_working_directory:
-            # Refill the original directory and put it back, or the user's shell would be
-            # left standing in a deleted one.
-            for entry in list(folder.iterdir()):
-                remove(entry)
-            for entry in self.path.iterdir():
-                duplicate(entry, folder / entry.name)
-            for path in (folder, *folder.rglob("*/")):
-                sync(path)
+        if folder.exists() and folder.samefile(os.curdir):
+            # Put the original directory back, or the user's shell would stand in a deleted one.
+            refill(folder, self.path)
             swap(folder, self.path)
 
     def _check(self) -> None:
@@ -98,8 +97,11 @@ class Destination:
             return
         if not self.path.is_dir():
             raise InputError(f"{self.name} is a file. Choose another name for the output folder.")
-        if all(is_clutter(entry.name) for entry in self.path.iterdir()):
-            return
+        if not all(is_clutter(entry.name) for entry in self.path.iterdir()):
+            self._check_is_ours()
+        check_writable(self.path)
+
+    def _check_is_ours(self) -> None:
         if (found := folder_kind(self.path)) != self._kind:
             holds = f"holds a grod {found}" if found else "holds other files"
             raise InputError(
@@ -116,7 +118,9 @@ class Destination:
         """Clear what a killed run left behind, except its checkpoints."""
         restore(self.path)
         for role in ("new", "old", "scratch"):
-            remove(hidden_sibling(self.path, role))
+            remove(leftover := hidden_sibling(self.path, role))
+            if os.path.lexists(leftover):
+                raise InputError(f"An earlier run left {leftover}, which is in the way. Delete it.")
 
     def _tidy(self, succeeded: bool) -> None:
         workspace = self._workspace
@@ -147,8 +151,18 @@ def claim(
                 yield destination
             succeeded = True
         finally:
-            with suppress(OSError):
+            with suppress(OSError, InputError):
                 destination._tidy(succeeded)
+
+
+def check_writable(model: Path) -> None:
+    """Replacing it needs only its parent, but a read-only folder is meant to stay as it is."""
+    for folder, _, _ in os.walk(model):
+        if not (os.access(folder, os.W_OK) and os.stat(folder).st_mode & 0o222):
+            raise InputError(
+                f"{model} is not changed, because the folder {folder} is read-only. Make it "
+                "writable, or save to another folder."
+            )
 
 
 def _carry_over(old: Path, new: Path) -> None:

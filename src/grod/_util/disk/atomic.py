@@ -3,6 +3,7 @@
 import errno
 import os
 import secrets
+import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -43,11 +44,39 @@ def replace_file(path: str | os.PathLike[str], *, visibly: bool = False) -> Iter
         with reporting_full_disk(name):
             yield temporary
             settle(temporary, mode)
-            os.replace(temporary, target)
+            _move(temporary, target)
             sync(target.parent)
     except BaseException:
         temporary.unlink(missing_ok=True)
         raise
+
+
+def _move(source: Path, target: Path) -> None:
+    try:
+        os.replace(source, target)
+    except OSError as error:
+        if error.errno not in (errno.EBUSY, errno.EXDEV):
+            raise
+        _write_over(source, target)
+        source.unlink()
+
+
+def _write_over(source: Path, target: Path) -> None:
+    """For a file that is mounted by itself, as into a container, and so cannot be replaced."""
+    size = target.stat().st_size
+    with source.open("rb") as new:
+        try:  # It grows first, so that a full disk costs none of its old bytes.
+            with target.open("ab") as file:
+                new.seek(size)
+                shutil.copyfileobj(new, file)
+        except OSError:
+            os.truncate(target, size)
+            raise
+        with target.open("r+b") as file:
+            new.seek(0)
+            shutil.copyfileobj(new, file)
+            file.truncate()
+    sync(target)
 
 
 @contextmanager
@@ -75,11 +104,10 @@ def stamp(path: Path) -> tuple[int, ...] | None:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_mode
 
 
-def settle(path: Path, mode: int | None) -> None:
+def settle(path: Path, mode: int) -> None:
     sync(path)
-    if mode is not None:
-        with suppress(OSError):  # some file systems have no permissions
-            path.chmod(mode)
+    with suppress(OSError):  # some file systems have no permissions
+        path.chmod(mode)
 
 
 @contextmanager

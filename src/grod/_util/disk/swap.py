@@ -4,6 +4,7 @@ import ctypes
 import errno
 import os
 import shutil
+import stat
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -51,30 +52,62 @@ def exchange(first: Path, second: Path) -> bool:
 
 def swap(new: Path, target: Path) -> None:
     """Move `new` to `target`. What was at `target`, if anything, ends up at `new`."""
-    if not target.exists():
-        os.rename(new, target)
-    elif not exchange(new, target):
-        old = hidden_sibling(target, "old")
-        try:
+    try:
+        if not target.exists():
+            os.rename(new, target)
+        elif not exchange(new, target):
+            old = hidden_sibling(target, "old")
             os.rename(target, old)
             os.rename(new, target)
-        finally:
-            restore(target)
-        os.rename(old, new)
+            os.rename(old, new)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        _swap_contents(new, target)
+    finally:
+        restore(target)
     sync(target.parent)
 
 
+def _swap_contents(new: Path, target: Path) -> None:
+    """A folder in a layer of a container's image cannot be renamed, but its files can go."""
+    scratch, backup = (hidden_sibling(target, role) for role in ("scratch", "backup"))
+    refill(scratch, target)
+    os.rename(scratch, backup)
+    sync(target.parent)
+    refill(target, new)
+    remove(new)
+    os.rename(backup, new)
+
+
+def refill(folder: Path, source: Path) -> None:
+    """Give `folder` the entries of `source` in place of its own."""
+    folder.mkdir(exist_ok=True)
+    for entry in list(folder.iterdir()):
+        remove(entry)
+    for entry in source.iterdir():
+        duplicate(entry, folder / entry.name)
+    for path in (folder, *folder.rglob("*/")):
+        sync(path)
+
+
 def restore(target: Path) -> None:
-    """Undo a swap that stopped between its two renames. The caller holds the lock."""
-    old = hidden_sibling(target, "old")
+    """Undo a swap that stopped half-way. The caller holds the lock."""
+    old, scratch, backup = (hidden_sibling(target, role) for role in ("old", "scratch", "backup"))
     if old.is_dir() and not target.exists():
         os.rename(old, target)
+    elif backup.is_dir():
+        refill(target, backup)
+        remove(scratch)
+        os.rename(backup, scratch)  # so that a part of it is never taken for the whole
+        remove(scratch)
 
 
 def recover(target: str | os.PathLike[str]) -> None:
     """Bring back the previous folder if its writer died half-way through a swap."""
     target = Path(os.path.realpath(target))
-    if os.path.exists(target) or not os.path.isdir(hidden_sibling(target, "old")):
+    left = "backup" if os.path.exists(target) else "old"
+    if not (target.name and os.path.isdir(hidden_sibling(target, left))):
         return
     lock = lock_for(target)
     # A writer that is still alive finishes the swap itself; Timeout is an OSError.
@@ -119,6 +152,9 @@ def duplicate(source: Path, copy: Path) -> None:
 
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
+        for folder, _, _ in os.walk(path):
+            with suppress(OSError):  # A read-only folder would keep its files.
+                os.chmod(folder, stat.S_IRWXU)
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)
