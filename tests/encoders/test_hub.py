@@ -116,6 +116,13 @@ def test_a_folder_named_like_the_owner_does_not_hide_the_model(hub, monkeypatch,
     assert Source(NAME).revision == NEW
 
 
+def test_being_told_to_stay_offline_is_named(hub, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(InputError, match="HF_HUB_OFFLINE forbids a download"):
+        Source(NAME)
+
+
 def test_a_gated_model_says_how_to_get_access(hub):
     hub.failures["config.json"] = (403, {"X-Error-Code": "GatedRepo"})
     with pytest.raises(InputError, match=r"gated.*hf auth login"):

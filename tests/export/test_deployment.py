@@ -132,7 +132,8 @@ def test_the_deployment_files_may_be_edited_and_are_then_kept(exports, grod_cli,
     assert [path.name for path in folder.glob("*.previous*")] == ["requirements.previous.txt"]
     assert (folder / "requirements.previous.txt").read_text().endswith("pyarrow\n")
     assert (folder / "requirements.txt").read_text() == original
-    assert "--no-deps" in (folder / "Dockerfile").read_text()
+    recipe = (folder / "Dockerfile").read_text()
+    assert "--no-deps" in recipe and re.search(r"^USER [1-9]\d*\b", recipe, re.MULTILINE)
 
 
 SQUARE, CROP = {"height": 30, "width": 22}, {"do_center_crop": True}

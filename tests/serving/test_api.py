@@ -163,6 +163,28 @@ def test_the_api_key_guards_predictions_and_metrics_but_not_health():
         assert client.get("/health").json()["needs_api_key"] is True
 
 
+def test_a_probe_may_ask_with_head():
+    with serving(ColourModel(), api_key="sesame") as client:
+        assert (client.head("/health").status_code, client.head("/health").content) == (200, b"")
+        assert client.head("/metrics").status_code == 401
+        assert client.head("/metrics", headers={"X-API-Key": "sesame"}).status_code == 200
+
+
+def test_an_offer_to_upgrade_is_passed_over_in_silence(text, caplog):
+    java = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAEAAEAA"}
+    for _ in range(2):
+        assert labels(post(text, "red", headers=java)) == ["red"]
+    assert not caplog.text
+
+
+def test_each_documented_status_has_a_series_from_the_start():
+    with serving(ColourModel(), api_key="sesame") as client:
+        client.headers["X-API-Key"] = "sesame"
+        statuses = client.get("/openapi.json").json()["paths"]["/predict"]["post"]["responses"]
+        assert {"500", "503"} <= statuses.keys()
+        assert {metric(client, "grod_requests_total", status=each) for each in statuses} == {0}
+
+
 def test_health_and_metrics_count_outcomes_and_signal_drift(caplog):
     with serving(ColourModel()) as client:
         post(client, *["red"] * 57, *["weather"] * 3, *[""] * 40)

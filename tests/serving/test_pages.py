@@ -17,6 +17,14 @@ def classify(page):
     return page.get_by_role("article").all()
 
 
+def execute_example(page):
+    page.get_by_role("button", name="post /predict").first.click()
+    page.get_by_role("button", name="Try it out").click()
+    with page.expect_response("**/predict*") as answer:
+        page.get_by_role("button", name="Execute").click()
+    return answer.value
+
+
 def verdict(result):
     return result.get_by_role("heading", level=2).inner_text()
 
@@ -76,14 +84,29 @@ def test_a_missing_or_wrong_key_leads_to_its_field(page):
         assert verdict(broken) == "error" and "cannot read the image" in broken.inner_text()
 
 
+def test_both_pages_work_behind_a_path_prefix(page):
+    def proxy(route):
+        inner = route.request.url.replace("/models/desk/", "/", 1)
+        if inner == route.request.url:
+            route.fulfill(status=404)
+        else:
+            route.fulfill(response=route.fetch(url=inner))
+
+    with serving(ColourModel()) as client, page.context.browser.new_context() as context:
+        context.route("**", proxy)
+        page = context.new_page()
+        page.goto(str(client.base_url.join("/models/desk/")))
+        page.get_by_role("textbox", name="Message").fill("red")
+        assert list(map(verdict, classify(page))) == ["red"]
+        page.get_by_role("link", name="API").click()
+        answer = execute_example(page)
+        assert (answer.status, "/models/desk/predict" in answer.url) == (200, True)
+
+
 def test_the_api_docs_work_from_this_server_alone(page):
     with serving(ColourModel(), max_inputs=77) as client:
         page.goto(str(client.base_url.join("/docs")))
-        page.get_by_role("button", name="post /predict").first.click()
-        page.get_by_role("button", name="Try it out").click()
-        with page.expect_response("**/predict*") as answer:
-            page.get_by_role("button", name="Execute").click()
-        assert len(answer.value.json()["predictions"]) == 3
+        assert len(execute_example(page).json()["predictions"]) == 3
         content = page.locator("main").inner_text()
         assert all(words in content for words in ("413", "77 inputs", "conformal p-value"))
         assert fits_width(page)

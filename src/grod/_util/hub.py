@@ -49,8 +49,14 @@ def http_status(error: BaseException | None) -> int | None:
 
 
 def _explain(error: Exception, name: str, revision: str | None) -> str:
-    from huggingface_hub.errors import GatedRepoError, RevisionNotFoundError
+    from huggingface_hub.errors import GatedRepoError, OfflineModeIsEnabled, RevisionNotFoundError
 
+    if isinstance(error, OfflineModeIsEnabled):
+        variable = "HF_HUB_OFFLINE" if os.environ.get("HF_HUB_OFFLINE") else "TRANSFORMERS_OFFLINE"
+        return (
+            f"'{name}' is neither a local folder nor in the Hugging Face cache, and {variable} "
+            "forbids a download. Unset it, or pass a local folder."
+        )
     if isinstance(error, GatedRepoError):
         return (
             f"'{name}' is a gated model. Accept its terms on its Hugging Face page, then log in "

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from grod._util.cores import keep_to_cpu_limit
 from grod.cli import common
 from grod.errors import InputError, require_extra
 
@@ -37,6 +38,7 @@ def review(
         "serve", "grod review", "fastapi", "uvicorn", "prometheus_client", "python_multipart"
     )
     common.keep_memory_flat()
+    keep_to_cpu_limit()
 
     from grod.cli.writers import check_unprotected
 

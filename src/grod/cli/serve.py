@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from grod._util.cores import keep_to_cpu_limit
 from grod.cli.common import Device, Model, keep_memory_flat
 from grod.errors import require_extra
 from grod.serving.settings import MEGABYTE, Settings, api_key_from_environment
@@ -49,6 +50,7 @@ def serve(
         max_log_bytes=max_log_mb * MEGABYTE,
     )
     keep_memory_flat()
+    keep_to_cpu_limit()
 
     from grod.serving.reloading import ModelFolder
     from grod.serving.server import run_server

@@ -52,6 +52,7 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
         title="grod",
         version=metadata.version("grod-ood"),
         description=reference.overview(modality, settings),
+        servers=[{"url": "."}],  # Relative to the document, so it holds behind any path prefix.
         docs_url=None,  # FastAPI's own page loads its scripts from the internet.
         redoc_url=None,
         exception_handlers={HTTPException: _refuse, RequestValidationError: _refuse_parameter},
@@ -83,6 +84,7 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
             raise HTTPException(500, "The model failed. The server's log has the cause.")
         return JSONResponse({"predictions": list(map(_public, predictions))})
 
+    @app.head("/health", include_in_schema=False)
     @app.get("/health")
     async def health() -> schemas.Health:
         """Which model is being served, and the drift signal. It never needs the API key."""
@@ -103,6 +105,7 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
             ),
         )
 
+    @app.head("/metrics", dependencies=guard, include_in_schema=False)
     @app.get(
         "/metrics",
         dependencies=guard,

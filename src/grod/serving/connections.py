@@ -29,6 +29,10 @@ class Connection(H11Protocol):
         super().shutdown()
         self.loop.call_later(STOPPING_SECONDS, self._close_if_stalled)
 
+    def _should_upgrade(self) -> bool:
+        """Java's client offers HTTP/2 with each request. Uvicorn would warn twice at each."""
+        return False
+
     def _expect_request(self) -> None:
         if self._idle_timer:
             self._idle_timer.cancel()

@@ -12,6 +12,8 @@ from grod.model import Prediction
 from grod.serving.reloading import ModelFolder
 from grod.serving.traffic_log import TrafficLog
 
+STATUSES = (200, 400, 401, 408, 413, 422, 499, 500, 502, 503)
+
 
 class Monitor(Collector):
     """No metric carries anything from a request, so their number cannot grow."""
@@ -37,6 +39,9 @@ class Monitor(Collector):
         self._predictions = Counter(
             "grod_predictions", "Inputs decided, by outcome.", ["outcome"], registry=registry
         )
+        # A series that appears only with its first event hides that event from a rate.
+        for status in STATUSES:
+            self.requests.labels(status)
         for outcome in ("known", "unknown", "error"):
             self._predictions.labels(outcome)
         registry.register(self)

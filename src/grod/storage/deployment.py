@@ -32,8 +32,9 @@ COPY --from=grod pyproject.toml README.md LICENSE /tmp/grod/
 COPY --from=grod src /tmp/grod/src
 RUN pip install --no-cache-dir --no-deps /tmp/grod
 
-COPY --chown=nobody . /models/export
-USER nobody
+# The user nobody, by number, which Kubernetes' runAsNonRoot needs.
+COPY --chown=65534:65534 . /models/export
+USER 65534:65534
 EXPOSE 8000
 CMD ["grod", "serve", "/models/export", "--host", "0.0.0.0"]
 """

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from grod._util.cores import usable_threads
 from grod.errors import InputError
 
 # The key under which a tensor names the file that holds its data.
@@ -27,7 +27,7 @@ class Engine:
         self._source = graph
         if EXTERNAL_DATA_KEY in self.graph:
             raise InputError("The ONNX graph refers to data in other files, which is never read.")
-        self._threads = _usable_threads()
+        self._threads = usable_threads()  # ONNX Runtime itself would count the host's cores.
         self._sharers = min(self._threads, MOST_THREADS_PER_BATCH)
         self._shared = self._session(self._sharers)
         if isinstance(graph, Path) and self._sharers > 1:
@@ -66,11 +66,3 @@ class Engine:
         except Exception as error:  # Its errors share no narrower base.
             reason = str(error).strip().partition("\n")[0]
             raise InputError(f"ONNX Runtime cannot load the graph: {reason}") from error
-
-
-def _usable_threads() -> int:
-    """ONNX Runtime itself heeds neither OMP_NUM_THREADS nor the cores that a process is given."""
-    asked = os.environ.get("OMP_NUM_THREADS", "")
-    if asked.isdecimal() and int(asked):
-        return int(asked)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
