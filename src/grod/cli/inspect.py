@@ -31,7 +31,7 @@ def inspect(
     """Show what is read from DATA: the format, first rows, classes, skipped rows and problems."""
     from grod.cli.writers import open_output
     from grod.data import read_examples, summarise
-    from grod.data.label_column import OnlyDecisions
+    from grod.data.decided import OnlyDecisions
 
     read = partial(
         read_examples, data, text_column=text_column, vector_column=vector_column, encoding=encoding

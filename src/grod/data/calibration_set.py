@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from grod.data.decided import answer_columns
 from grod.data.examples import Columns, Examples, Modality
 from grod.data.label_column import are_true_labels
 from grod.data.reading import read_request
@@ -36,7 +37,7 @@ def read_calibration_set(
         needs_labels=needs_labels,
         **choices,
     )
-    if "best_guess" in examples.columns and not any(examples.labels):
+    if answer_columns(examples.columns) and not any(examples.labels):
         log.warning(
             f"{examples.source} holds a model's decisions and no true labels, so every row counts "
             "as known, the rejected ones too. Label a random sample of it instead."

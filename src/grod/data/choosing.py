@@ -9,6 +9,7 @@ from typing import NamedTuple
 from grod.data import names
 from grod.data.cells import is_blank, quoted
 from grod.data.column import Column
+from grod.data.decided import answer_columns
 from grod.data.examples import Modality
 from grod.data.inputs import is_image_object
 from grod.data.label_column import LabelPicker
@@ -78,6 +79,7 @@ class _Chooser(Picker):
             label, classes = LabelPicker(self.table, self.sample, request, self.columns).choose(
                 others
             )
+        self._warn_of_answers(label)
         if classes:
             self.table.layout["one_hot"] = list(classes)
         if search:
@@ -87,6 +89,19 @@ class _Chooser(Picker):
         kept = tuple(c.name for c in others if not c.is_heavy)
         name = label.name if label else None
         return Choice(first.name, name, modality, rest, classes, search, kept)
+
+    def _warn_of_answers(self, label: Column | None) -> None:
+        answers, source = answer_columns(self.table.columns), self.table.source
+        if label and label.name in answers:
+            log.warning(
+                f"{source}: a model wrote the column {quoted(label.name)}. It is taken as the "
+                "truth because it was named, which is right only if a person checked every row."
+            )
+        elif label and "label" in answers:
+            log.info(
+                f"{source}: 'label' is a model's own answer, so {quoted(label.name)} is used. If "
+                f"a person has corrected 'label', say so with {option('label_column', 'label')}."
+            )
 
     def _trained_join(self) -> list[Column]:
         """The columns that a model's texts were joined from, if all of them are here."""

@@ -2,31 +2,37 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 from grod.data import names, one_hot
 from grod.data.column import Column
+from grod.data.decided import OnlyDecisions, answer_columns, carried
 from grod.data.labels import fold, label_key, match_labels, one_label
 from grod.data.picking import Picker, best_named, named_column
 from grod.data.table import Request
 from grod.errors import InputError, option
 
 
-class OnlyDecisions(InputError):
-    """Labels were asked of a file that holds only a model's own decisions."""
-
-
 def are_true_labels(column: str | None, values: Iterable[Any], request: Request) -> bool:
     """Whether labels that nobody asked for are in the training column, or name a known class."""
     matches = match_labels(list(map(one_label, values)), request.classes)
-    trained = column is not None and column == request.trained_label
+    name = request.trained_label
+    trained = column is not None and name is not None and column in (name, *carried([column], name))
     return bool(matches) and (trained or max(matches) >= 0)
 
 
 class LabelPicker(Picker):
+    @cached_property
+    def answers(self) -> set[str]:
+        return answer_columns(self.table.columns)
+
     def choose(self, columns: list[Column]) -> tuple[Column | None, dict[str, str] | None]:
         """The label column, or else the classes of one-hot columns."""
-        request, columns = self.request, [c for c in columns if not c.holds_origins]
+        request, columns = (
+            self.request,
+            [c for c in columns if not (c.holds_origins or c.name in self.answers)],
+        )
         with suppress(*(() if request.labelled else (InputError,))):
             classes = self._one_hot(columns)
             label = None if classes else self._label(columns)
@@ -43,7 +49,7 @@ class LabelPicker(Picker):
         trained = self.request.trained_label
         if (
             len(marks) < 2
-            or "best_guess" in self.table.columns
+            or self.answers
             or (trained and not trained.isdecimal() and named_column(columns, trained))
             or any(c.name in self.table.class_columns for c in columns)
             or any(names.rank(c.name, names.LABEL_NAMES) is not None for c in others)
@@ -59,21 +65,19 @@ class LabelPicker(Picker):
             return one_hot.class_names([c.name for c in marks])
         return None
 
-    def _written_by_grod(self) -> bool:
-        """Whether this is a server's log, a file of predictions or a file made for labelling."""
-        return "best_guess" in self.table.columns or any(c.holds_origins for c in self.columns)
-
     def _label(self, columns: list[Column]) -> Column:
-        trained = self.request.trained_label
-        if trained and not trained.isdecimal() and (found := named_column(columns, trained)):
+        trained, answers = self.request.trained_label, self.answers
+        own = [trained] if trained and not trained.isdecimal() else []
+        if answers:
+            names_here = [c.name for c in columns]
+            own = [x for name in (*own, "label") for x in (name, *carried(names_here, name))]
+        if found := next(filter(None, (named_column(columns, name) for name in own)), None):
             return found
-        if self._written_by_grod():  # Its other columns repeat too, but no person chose them.
+        # In a file that grod wrote, other columns repeat too, but no person chose them.
+        if answers or any(c.holds_origins for c in self.columns):
             usual = [c for c in columns if names.rank(c.name, names.LABEL_NAMES) is not None]
-            if not usual and "best_guess" in self.table.columns:
-                raise OnlyDecisions(
-                    f"{self.table.source} holds a model's decisions, and no labels. Add a column "
-                    f"'label', or name one with {option('label_column')}."
-                )
+            if answers and not usual:
+                raise OnlyDecisions(self._only_decisions())
             if len(usual) == 1:
                 return usual[0]
             columns = usual or columns
@@ -113,6 +117,15 @@ class LabelPicker(Picker):
         rivals = [c for c in plausible if not self._same_classes(chosen, c)]
         self._mention(rivals, chosen, "label", "label_column")
         return chosen
+
+    def _only_decisions(self) -> str:
+        advice = f"Add a column 'label', or name one with {option('label_column')}."
+        if "label" in self.answers:
+            advice = (
+                "Its column 'label' is the model's own answer. If a person has checked every row "
+                f"of it, say so with {option('label_column', 'label')}."
+            )
+        return f"{self.table.source} holds a model's decisions, and no labels. {advice}"
 
     def _same_classes(self, first: Column, second: Column) -> bool:
         """Whether two columns are one labelling, such as class numbers and class names."""

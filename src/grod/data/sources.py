@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from grod._util.terminal import printable
+from grod.data.decided import TABLE_HEADER, OnlyDecisions
 from grod.data.formats import (
     arrays,
     columnar,
@@ -143,6 +144,11 @@ def _open_text(stream: Any, head: bytes, name: str, suffix: str, request: Reques
     lines, found = encoding.decode_lines(stream, head, name, request.encoding)
     layout: dict[str, Any] = {"encoding": found}
     start, lines = peek(lines, 20)
+    if request.takes_labels and start and TABLE_HEADER.fullmatch(start[0]):
+        raise OnlyDecisions(
+            f"{name} is a table of a model's decisions, with its inputs cut short and no labels. "
+            "Give the data itself."
+        )
     if suffix in (".yml", ".yaml") or (not suffix and "nlu:" in map(str.rstrip, start)):
         from grod.data.formats.yaml_text import parse_yaml
 

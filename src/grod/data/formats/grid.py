@@ -7,6 +7,7 @@ from typing import Any
 
 from grod.data import names
 from grod.data.cells import is_blank, is_number, restore_formula
+from grod.data.decided import answer_columns
 from grod.data.inputs import is_image_name
 from grod.data.labels import fold, label_key
 from grod.data.limits import MAX_COLUMNS
@@ -148,7 +149,7 @@ def _stands_out(row: Sequence[Any], body: Sequence[Sequence[Any]]) -> bool:
 
 
 def _rows(grid: Iterator[Sequence[Any]], columns: list[str], header: bool) -> Iterator[Row]:
-    origin = origin_column(columns)
+    origin, predicted = origin_column(columns), "label" in answer_columns(columns)
     for number, values in enumerate(grid, 1):
         cells = dict.fromkeys(columns, "") | dict(zip(columns, values, strict=False))
         error = None
@@ -159,6 +160,6 @@ def _rows(grid: Iterator[Sequence[Any]], columns: list[str], header: bool) -> It
             )
         elif header and len(columns) > 1 and list(values[: len(columns)]) == columns:
             error = "it repeats the header"
-        if origin and origin_of(cells[origin]):
+        if predicted or (origin and origin_of(cells[origin])):
             cells = {k: restore_formula(v) if isinstance(v, str) else v for k, v in cells.items()}
         yield Row(number, cells, error)
