@@ -1,6 +1,8 @@
 import pytest
 
 from grod.data import label_name, match_labels, read_examples, stream_records
+from grod.data.joining import join_examples
+from grod.data.labels import checked_label, lookalikes
 from grod.errors import InputError
 from tests.data.samples import PLAIN, pairs, to_csv
 
@@ -118,3 +120,39 @@ def test_spellings_merge_under_the_commonest_with_a_notice(write, notices):
 def test_labels_match_by_name_and_never_by_position():
     known = ["top up", "1", "007"]
     assert match_labels(["TOP  UP", 1.0, "007", "7", "0", "new"], known) == [0, 1, 2, -1, -1, -1]
+
+
+def test_lookalikes_differ_only_in_punctuation_accents_or_width():
+    known = ["EMI", "top up", "café", "C", "15", "1", "?", "a.b", "ab"]
+    new = [
+        "EMI.",
+        "ＥＭＩ",
+        "Top_Up",
+        "cafe",
+        "new",
+        "new!",
+        "NEW",
+        "emi",
+        "ab",
+        "C#",
+        "1.5",
+        "-1",
+        "!",
+    ]
+    expected = {"EMI.": "EMI", "ＥＭＩ": "EMI", "Top_Up": "top up", "cafe": "café", "new!": "new"}
+    assert lookalikes(new, known) == expected
+
+
+def test_lookalikes_are_pointed_out_within_a_file_and_between_files(write, notices):
+    first = read_examples(table(write, text=TEXTS, label=["EMI.", "EMI", "EMI"] * 4))
+    assert "'EMI.' and 'EMI'" in notices.text and set(first.labels) == {"EMI", "EMI."}
+    parts = [read_examples(table(write, text=TEXTS, label=[k] * 12)) for k in ("top up", "top_up")]
+    join_examples(parts)
+    assert "'top_up' and 'top up'" in notices.text
+
+
+def test_an_absurdly_long_name_is_no_class(write):
+    with pytest.raises(InputError, match="longer than the limit"):
+        checked_label("x" * 100_000)
+    examples = read_examples(table(write, text=TEXTS, label=[*LABELS[:11], "x" * 100_000]))
+    assert examples.labels == LABELS[:11] and "longer than" in examples.skipped[0].reason

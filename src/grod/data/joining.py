@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from grod.data.examples import Examples, Input
-from grod.data.labels import match_labels, merge_labels
+from grod.data.labels import describe_lookalikes, lookalikes, match_labels, merge_labels
 from grod.data.modalities import input_key
+
+log = logging.getLogger(__name__)
 
 # The label of an unknown input wherever grod writes one, and what None means in Python.
 UNKNOWN_LABEL = "(unknown)"
@@ -24,6 +27,11 @@ def join_examples(parts: Sequence[Examples]) -> Examples:
     """Every part's rows, each remembering its source. The chosen columns are the first part's."""
     if len(parts) == 1:
         return parts[0]
+    earlier = set(parts[0].labels)
+    for part in parts[1:]:
+        if found := {k: v for k, v in lookalikes(part.labels, earlier).items() if v in earlier}:
+            log.warning(f"{part.source} and the data before it: {describe_lookalikes(found)}.")
+        earlier.update(part.labels)
     sources = [name for part in parts for name in part.sources or [part.source] * len(part)]
     others = {
         name: [cell for p in parts for cell in p.other_columns.get(name) or [None] * len(p)]

@@ -10,8 +10,14 @@ from grod.data.cells import counted, is_number, listing, quoted
 from grod.data.choosing import Choice
 from grod.data.examples import Columns, Examples, Modality, Record, Skipped
 from grod.data.formats.objects import as_inputs, as_items, list_table
-from grod.data.labels import label_key, label_name, merge_labels, one_label
-from grod.data.limits import MAX_LABEL_CHARS
+from grod.data.labels import (
+    checked_label,
+    describe_lookalikes,
+    label_key,
+    lookalikes,
+    merge_labels,
+    one_label,
+)
 from grod.data.modalities import MODALITIES
 from grod.data.one_hot import marked_classes
 from grod.data.origins import origin_column, origin_of
@@ -140,11 +146,7 @@ def _spelling(value: Any) -> str:
     """A label as it was written, so that the notice of a merge can show the difference."""
     if isinstance(value := one_label(value), list | dict):
         raise InputError(_SEVERAL_LABELS)
-    name = label_name(value)
-    if name is None:
-        raise InputError("the label is empty")
-    if len(name) > MAX_LABEL_CHARS:
-        raise InputError(f"the label is longer than the limit of {MAX_LABEL_CHARS:,} characters")
+    name = checked_label(value)
     return value if isinstance(value, str) else name
 
 
@@ -165,3 +167,5 @@ def _report(examples: Examples) -> None:
         log.warning(
             f"{source}: merged labels that differ only in case, spacing or number format: {merges}."
         )
+    if found := lookalikes((name for name, _ in Counter(examples.labels).most_common()), ()):
+        log.warning(f"{source}: {describe_lookalikes(found)}.")
