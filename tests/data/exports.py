@@ -91,7 +91,22 @@ def rasa_json(rows):
     return {"rasa_nlu_data": {"common_examples": utterances(rows), "entity_synonyms": []}}
 
 
+def lex(rows):
+    intents = [{"name": k, "sampleUtterances": v} for k, v in by_class(rows)]
+    return {"metadata": {"importType": "LEX"}, "resource": {"intents": intents}}
+
+
+def alexa(rows):
+    intents = [
+        {"name": k, "samples": [marked(t, "{{{}|slot}}") for t in v]} for k, v in by_class(rows)
+    ]
+    model = {"intents": [{"name": "AMAZON.StopIntent"}, *intents]}
+    return {"interactionModel": {"languageModel": model}}
+
+
 DOCUMENTS = {
+    "lex": (lex, "Amazon Lex"),
+    "alexa": (alexa, "Alexa"),
     "watson": (watson, "Watson Assistant"),
     "watson actions": (watson_actions, "Watson Assistant"),
     "luis": (luis, "LUIS"),
@@ -162,6 +177,78 @@ def snips_yaml(rows):
     )
 
 
+def lex_v2(rows):
+    intents = [{"name": "FallbackIntent", "sampleUtterances": None}] + [
+        {"name": k, "sampleUtterances": [{"utterance": t} for t in v]} for k, v in by_class(rows)
+    ]
+    place = "Desk/BotLocales/en_US/Intents/i{}/Intent.json"
+    return {place.format(i): json.dumps(intent) for i, intent in enumerate(intents)}
+
+
+def botpress(rows):
+    intents = (
+        {"name": k, "utterances": {"en": v[:1], "fr": [marked(t, "[{}](slot)") for t in v[1:]]}}
+        for k, v in by_class(rows)
+    )
+    return {f"intents/i{i}.json": json.dumps(intent) for i, intent in enumerate(intents)}
+
+
+def wit(rows):
+    parts = (json.dumps({"utterances": utterances(rows[i::2])}) for i in range(2))
+    files = {f"desk/utterances/utterances-{i}.json": part for i, part in enumerate(parts, 1)}
+    return files | {"desk/intents/a.json": '{"name": "a"}'}
+
+
+def lu(rows):
+    sections = ["> a note\n@ list thing =\n    - a value\n# ? a question\n- asked again\n"]
+    for name, texts in by_class(rows):
+        lines = (f"- {marked(t, '{{@thing = {}}}')}\n" for t in texts)
+        sections.append(f"# {name}\n{''.join(lines)}")
+    return "\n".join(sections)
+
+
+def cx_csv(rows):
+    cells = [
+        ("" if i else k, "" if i else "en", marked(t, "({})[@thing, thing]"))
+        for k, v in by_class(rows)
+        for i, t in enumerate(v)
+    ]
+    return to_csv([("Intent Display Name", "Language", "Phrase"), *cells])
+
+
+def label_studio(rows):
+    def answer(label, **more):
+        return {"result": [{"type": "choices", "value": {"choices": [label]}}], **more}
+
+    return [
+        {
+            "annotations": [answer("skipped", was_cancelled=True), answer(k), answer(k)],
+            "file_upload": f"batch-{i % 2}.csv",
+            "data": {"text": t, "label": f"old {i % 2}"},
+        }
+        for i, (t, k) in enumerate(rows)
+    ]
+
+
+def prodigy(rows):
+    shapes = (lambda k: {"label": k}, lambda k: {"accept": [k]})
+    return [{"text": t, **shapes[i % 2](k), "answer": "accept"} for i, (t, k) in enumerate(rows)]
+
+
+def spacy(rows):
+    classes = sorted({label for _, label in rows})
+    return [{"text": t, "cats": {c: float(c == k) for c in classes}} for t, k in rows]
+
+
+def openai_chat(rows):
+    turns = ({"system": "Name the topic.", "user": t, "assistant": k} for t, k in rows)
+    return [{"messages": [{"role": r, "content": c} for r, c in each.items()]} for each in turns]
+
+
+def as_lines(records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
 def seq_in(rows):
     texts, labels = ("".join(f"{cell}\n" for cell in column) for column in zip(*rows, strict=True))
     return {"seq.in": texts, "label": labels, "seq.out": "O\n" * len(rows)}
@@ -195,6 +282,16 @@ EXPORTS = {
     "rasa markdown": (rasa_markdown, "nlu.md", "Rasa Markdown"),
     "rasa project": (rasa_project, "bot", "Rasa NLU"),
     "snips yaml": (snips_yaml, "dataset.yaml", "Snips YAML"),
+    "lex v2 zip": (lex_v2, "bot.zip", "Amazon Lex"),
+    "lex v2": (lex_v2, "bot", "Amazon Lex"),
+    "botpress": (botpress, "bot", "Botpress"),
+    "wit": (wit, "app.zip", "Wit.ai"),
+    "lu": (lu, "app.lu", "LU"),
+    "dialogflow cx csv": (cx_csv, "intents.csv", "Dialogflow CX"),
+    "label studio": (_dumped(label_studio), "export.json", "Label Studio"),
+    "prodigy": (lambda rows: as_lines(prodigy(rows)), "a.jsonl", "Prodigy"),
+    "spacy": (lambda rows: as_lines(spacy(rows)), "a.jsonl", "spaCy"),
+    "openai chat": (lambda rows: as_lines(openai_chat(rows)), "a.jsonl", "OpenAI chat"),
     "seq.in": (seq_in, "train", "seq.in"),
     "fasttext": (fasttext, "cooking.train", "fastText"),
     "one-hot": (one_hot, "table.csv", "delimited text"),

@@ -8,7 +8,7 @@ from grod.data import check_trainable, read_examples, stream_records, summarise
 from grod.errors import InputError
 from tests.data import exports
 from tests.data.exports import DOCUMENTS, EXPORTS, save
-from tests.data.samples import PLAIN, pairs
+from tests.data.samples import PLAIN, pairs, to_csv
 
 WORDS = [
     "parcel",
@@ -133,6 +133,9 @@ SAYS = "intents/i.0_usersays_en.json"
         ("a.md", "## intent:x\n- fine\nno dash\n", "Rasa Markdown.*line 3"),
         ("a.md", "## intent:x\n- fine\n## intnet:y\n- lost\n", "Rasa Markdown.*line 3"),
         ("a", {"ok.yml": exports.rasa_yaml(PLAIN), "a.yml": "nlu:\n- ["}, "Rasa.*readable YAML"),
+        ("a.json", '{"interactionModel": {}}', "Alexa.*'intents'"),
+        ("a", {"intents/x.json": '{"name": "x"}'}, "Botpress.*'x'"),
+        ("a.json", '{"images": [1], "categories": [1], "annotations": [{"image_id": 1}]}', "COCO"),
         ("a", {"seq.in": "x y\nz\n"}, "seq.in.*no file 'label'"),
         ("a", {"seq.in": "x y\nz\n", "label": "k\n"}, "seq.in.*2 lines and 'label' has 1"),
     ],
@@ -184,3 +187,81 @@ def test_a_fallback_intent_is_known_by_its_mark_whatever_its_name(tmp_path):
     files = AGENT | {"intents/i.0.json": '{"name": "Huh", "fallbackIntent": true}'}
     examples = read_examples(save(files, tmp_path))
     assert summarise(examples).unknown_labels == ["Huh"] and examples.columns == ["text", "intent"]
+
+
+def test_a_denied_label_is_none_unless_it_is_the_only_class(write):
+    def read(*records):
+        return pairs(write(exports.as_lines(records), "a.jsonl"))
+
+    yes = {"text": "slugs ate it", "label": "pests", "answer": "accept"}
+    no = yes | {"text": "it droops", "answer": "reject"}
+    unsure = yes | {"answer": "ignore"}
+    both = [("it droops", "not pests"), ("slugs ate it", "pests")]
+    assert read(no, unsure, yes) == both
+    assert read(no, yes, yes | {"label": "food"}) == [both[1], ("slugs ate it", "food")]
+    assert read(*({"text": t, "cats": {"pests": i}} for i, (t, _) in enumerate(both))) == both
+
+
+def test_label_studio_tasks_without_annotations_have_no_labels(write):
+    tasks = [task | {"annotations": []} for task in exports.label_studio(PLAIN)]
+    path = write(json.dumps(tasks), "a.json")
+    with pytest.raises(InputError, match="the label is empty"):
+        read_examples(path)
+    assert read_examples(path, label_column="data.label").labels[:2] == ["old 0", "old 1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "text"),
+    [
+        ("a.yml", "nlu:\n- intent: k\n  examples: '- in [Rome](city:Rome (IT))'", "in Rome"),
+        ("a.yml", "nlu:\n- intent: k\n  examples: '- in [Rome][ {\"a\": 1} ]'", "in Rome"),
+        (
+            "a.yml",
+            "type: entity\nname: city\nvalues: [[Rome, Roma]]\n---\ntype: intent\nname: k\n"
+            "utterances: ['[city] or [to:city] or [to:city](Oslo) [day:snips/date]']",
+            "Rome or Rome or Oslo day",
+        ),
+        (
+            "a.json",
+            '{"name": "k", "userSays": [{"data": [{"text": "a@b.c:d on @sys.date:day"}]}]}',
+            "a@b.c:d on day",
+        ),
+    ],
+)
+def test_no_entity_markup_is_left(write, name, content, text):
+    assert pairs(write(content, name)) == [(text, "k")]
+
+
+@pytest.mark.parametrize(("kind", "joined"), [("rasa project", "red+blue"), ("seq.in", "red#blue")])
+def test_joined_labels_are_several(tmp_path, kind, joined):
+    build, name, _ = EXPORTS[kind]
+    rows = [*PLAIN, ("about one language", "C++"), ("about another", "C#"), ("about both", joined)]
+    examples = read_examples(save(build(rows), tmp_path / name))
+    assert {"C++", "C#"} < set(examples.labels) and "several" in examples.skipped[0].reason
+    with pytest.raises(InputError, match="multi-label"):
+        read_examples(save(build(rows[-4:]), tmp_path / name))
+
+
+def test_a_fasttext_label_runs_to_the_next_white_space(write):
+    lines = "__label__food,drink a b\n__label__food, c d\n__label__a;b , e f\n"
+    assert pairs(write(lines, "a.txt")) == [("a b", "food,drink"), ("c d", "food"), ("e f", "a;b")]
+
+
+def test_watsons_own_intent_does_not_take_the_fallback_actions_title(write):
+    document = exports.watson_actions(PLAIN)
+    document["workspace"]["actions"][1] |= {"action": "fallback", "title": "Fallback"}
+    assert pairs(write(json.dumps(document), "a.json"))[0][1] == "action_0_intent_1"
+
+
+def test_a_ticket_goes_by_its_assignment_group(write):
+    header = ("number", "short_description", "state", "assignment_group")
+    rows = [(f"INC{i}", t, ("New", "Closed")[i % 2], k) for i, (t, k) in enumerate(PLAIN)]
+    assert pairs(write(to_csv([header, *rows]))) == PLAIN
+
+
+@pytest.mark.parametrize(
+    ("suffix", "name"), [("pkl", "pickle"), ("xml", "XML"), ("tar.gz", "arch")]
+)
+def test_a_format_that_is_not_read_is_refused_by_its_name(write, suffix, name):
+    with pytest.raises(InputError, match=f"a.{suffix} is .*{name}"):
+        read_examples(write("<a>b, c</a>\n", f"a.{suffix}"))

@@ -82,7 +82,7 @@ class LabelPicker(Picker):
                 return usual[0]
             columns = usual or columns
         filled = [c for c in columns if c.texts and not c.holds_images]
-        typed = [c for c in filled if c.name in self.table.class_columns]
+        typed = [c for c in columns if c.name in self.table.class_columns]
         named = [c for c in filled if names.rank(c.name, names.LABEL_NAMES) is not None]
         likely = [c for c in filled if c.repeats and c.distinct > 1 and not c.is_filler]
         full = [c for c in likely if 2 * len(c.values) > len(self.sample)]

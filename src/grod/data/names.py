@@ -23,7 +23,7 @@ LABEL_NAMES = _groups(
     "label labels etiqueta etiquette rotulo метка 标签 ラベル",
     "intent intents class target y intencao intencion intention classe clase klasse класс 类别",
     "category sentiment topic emotion polarity categoria categorie kategorie категория 分类",
-    "tag tags type",
+    "tag tags type assignmentgroup",
 )
 (_FILLER_NAMES,) = _groups(
     "id idx index no nr row uuid guid key unnamed date time timestamp created updated url link "

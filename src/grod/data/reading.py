@@ -134,11 +134,11 @@ def _refuse_multi_label(examples: Examples) -> None:
     kept = zip(examples.rows, examples.labels, strict=True)
     rows = sorted(skipped + [row for row, label in kept if label in several])
     if rows and len(rows) >= _MULTI_LABEL_SHARE * (len(examples) + len(skipped)):
-        advice = f", or choose one column with {option('label_column')}" if examples.columns else ""
+        advice = f", or choose one column with {option('label_column')}"
         raise InputError(
             f"{examples.source} is multi-label data: there are several labels in "
             f"{counted(len(rows), 'row')} ({listing(rows)}), and a model gives each input one. "
-            f"Keep one label a row{advice}."
+            f"Keep one label a row{advice if examples.columns[2:] else ''}."
         )
 
 

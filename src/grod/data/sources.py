@@ -16,6 +16,7 @@ from grod._util.terminal import printable
 from grod.data.decided import TABLE_HEADER, OnlyDecisions
 from grod.data.formats import (
     arrays,
+    assistants,
     columnar,
     documents,
     encoding,
@@ -33,6 +34,16 @@ from grod.errors import InputError
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _IMAGE_MARKS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"RIFF")
+_UNREAD = {
+    "an Arrow file": ".arrow .feather",
+    "a pickle, which can run code": ".pkl .pickle .joblib .pt .pth",
+    "an archive of arrays": ".npz .safetensors .h5 .hdf5",
+    "a spaCy DocBin": ".spacy",
+    "an SQLite database": ".sqlite .sqlite3 .db",
+    "a Word document": ".doc .docx",
+    "an XML file": ".xml .aiml",
+    "a compressed archive": ".tar .tgz .7z .rar .bz2 .xz .zst",
+}
 _READ_ERRORS = (OSError, EOFError, zlib.error)
 
 
@@ -91,9 +102,8 @@ def _open_folder(path: Path, name: str, request: Request, stack: ExitStack) -> T
 
     if has("dataset_dict.json") or (has("state.json") and has("dataset_info.json")):
         return columnar.saved_dataset_table(path, name)
-    for format, read in projects.FOLDERS.items():
-        if records := read(path, request):
-            return documents.export_table(records, name, {"format": format}, request)
+    if export := projects.folder_export(path, request):
+        return documents.export_table(export[1], name, {"format": export[0]}, request)
     if request.labelled and (file := folders.label_table(path, name)):
         return _open_location(str(file), printable(str(file)), request, stack)
     return folders.folder_table(path, name, request)
@@ -111,6 +121,8 @@ def _open_stream(
 ) -> Table:
     """Go by the content where it is unmistakable, since files are often misnamed."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix if path else ""
+    for format in (format for format, ends in _UNREAD.items() if suffix in ends.split()):
+        raise InputError(f"{name} is {format}, and is not read. Save it as CSV, Parquet or .npy.")
     head = encoding.read_head(stream, request.sample_rows)
     if not head:
         raise InputError(f"{name} is empty.")
@@ -131,7 +143,7 @@ def _open_stream(
         stream = copy
     if parquet:
         return columnar.parquet_table(stream, name)
-    if agent := projects.dialogflow_archive(stream, name, request):
+    if agent := projects.archive_table(stream, name, request):
         return agent
     from grod.data.formats.spreadsheet import workbook_table
 
@@ -162,7 +174,10 @@ def _open_text(stream: Any, head: bytes, name: str, suffix: str, request: Reques
         records = rasa.rasa_markdown(encoding.join_lines(lines, MAX_YAML_CHARS, name))
         return documents.export_table(records, name, layout | {"format": "Rasa Markdown"}, request)
     lines = encoding.whole_lines(lines, name)
+    if suffix == ".lu":
+        layout["format"] = "LU"
+        return documents.export_table(assistants.lu(lines), name, layout, request)
     if fasttext.is_fasttext(start, suffix in TABLE_SUFFIXES):
         rows = fasttext.fasttext_rows(lines, request.labelled)
         return Table(name, ["text", "label"], rows, layout | {"format": "fastText"})
-    return delimited_table(lines, name, layout, suffix, request)
+    return assistants.mend_cx_table(delimited_table(lines, name, layout, suffix, request))

@@ -119,7 +119,7 @@ def describe_layout(layout: dict[str, Any]) -> str:
     return ", ".join(parts)
 
 
-def peek(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
+def peek(items: Iterable[T], count: int | None) -> tuple[list[T], Iterator[T]]:
     """The first items, and an iterator that still yields all of them."""
     remaining = iter(items)
     head = list(islice(remaining, count))

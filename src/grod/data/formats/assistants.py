@@ -1,13 +1,18 @@
-"""The two exports that paths cannot describe, since their keys or their labels' form vary."""
+"""The exports that paths cannot describe."""
 
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from grod.data.cells import quoted
 from grod.data.formats.shapes import Malformed, Records, need, search
+from grod.data.table import Row, Table
 
 EXAMPLE_KEYS = ("examples", "patterns", "utterances", "texts", "sentences", "trainingPhrases")
 CHATBOT_KEYS = (*EXAMPLE_KEYS, "text")
+_CX_COLUMNS = _CX_INTENT, _, _CX_PHRASE = ["Intent Display Name", "Language", "Phrase"]
+_CX_ENTITY = re.compile(r"\(([^()]*)\)\[@[^\[\]]*\]")  # (text)[@entity, parameter]
+_LU_ENTITY = re.compile(r"\{@?(?:[^{}=]*=\s*)?|\}")  # {@entity=text}, which may be nested
 
 
 def autointent(document: Any) -> Records:
@@ -41,3 +46,28 @@ def chatbot(document: Any) -> Records:
         # An intent without examples gives one empty row, so that it is reported.
         for example in search(f"{key}[:]", intent) or [rest.get(key)]:
             yield {**rest, key: example.get("text") if isinstance(example, dict) else example}
+
+
+def lu(lines: Iterable[str]) -> Records:
+    """The Bot Framework's `.lu`. The lists under an entity or a question are not examples."""
+    intent = None
+    for line in map(str.strip, lines):
+        if line.startswith(("#", "@", "$")):
+            heading = re.fullmatch(r"#+\s*([^#?\s].*)", line)
+            intent = heading and heading[1]
+        elif intent and line.startswith(("-", "*", "+")):
+            yield {"text": _LU_ENTITY.sub("", line[1:]).strip(), "intent": intent}
+
+
+def mend_cx_table(table: Table) -> Table:
+    """Dialogflow CX's CSV names an intent only beside its first phrase. Other tables pass."""
+
+    def mended(rows: Iterator[Row], intent: str = "") -> Iterator[Row]:
+        for row in rows:
+            intent = row.cells[_CX_INTENT].strip() or intent
+            phrase = _CX_ENTITY.sub(r"\1", row.cells[_CX_PHRASE])
+            yield row._replace(cells=row.cells | {_CX_INTENT: intent, _CX_PHRASE: phrase})
+
+    if table.columns[:3] == _CX_COLUMNS:
+        table.rows, table.layout["format"] = mended(table.rows), "Dialogflow CX"
+    return table

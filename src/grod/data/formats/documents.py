@@ -13,8 +13,9 @@ from grod.data.formats.assistants import EXAMPLE_KEYS
 from grod.data.formats.columnar import choose_split
 from grod.data.formats.encoding import join_lines, whole_lines
 from grod.data.formats.grid import grid_table
-from grod.data.formats.shapes import Records
+from grod.data.formats.shapes import Malformed, Records, has, resembling, search
 from grod.data.inputs import is_image_object, is_vector
+from grod.data.labels import one_label
 from grod.data.limits import MAX_COLUMNS, MAX_JSON_CHARS, MAX_LINE_CHARS, MAX_NESTING, TOO_DEEP
 from grod.data.names import LABEL_NAMES, TEXT_NAMES, rank
 from grod.data.table import Request, Row, Table, peek
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 _DECODER = json.JSONDecoder(strict=False)  # Hand-made files have raw tabs in their strings.
 _VALUE_START = re.compile(r"[^\s,]")
 _OPENING = re.compile(r"""\{\s*"|\[\s*[{\["]""")
+_LABEL_SEPARATORS = {"Rasa": "+", "seq.in": "#"}  # between several labels on one row
 
 
 def looks_like_json(head: list[str]) -> bool:
@@ -131,7 +133,13 @@ def document_table(document: Any, source: str, layout: dict[str, Any], request: 
 
 def export_table(records: Records, source: str, layout: dict[str, Any], request: Request) -> Table:
     """The table of another tool's export, whose format `layout` names."""
-    found = exports.read_export(records, source, layout["format"])
+    with resembling(source, layout["format"]):  # A fault anywhere refuses it before any output.
+        if not (found := list(records)):
+            raise Malformed("it holds no examples")
+    separator = _LABEL_SEPARATORS.get(layout["format"].split()[0])
+    for record in found if separator else ():
+        for key in record.keys() & {"intent", "label"}:
+            record[key] = one_label(x) if all(x := record[key].split(separator)) else record[key]
     if fallbacks := {str(r.get("intent")) for r in found if r.pop("fallback", None) is True}:
         layout["fallbacks"] = sorted(fallbacks)
     return _records_table(found, source, layout, request)
@@ -198,6 +206,11 @@ def _ungroup(record: Any) -> list[Any]:
 def _records_table(
     records: Iterable[Any], source: str, layout: dict[str, Any], request: Request
 ) -> Table:
+    first, records = peek(records, 1)
+    tools = (p for p in exports.RECORD_PLATFORMS if has(first, *p.keys))
+    if tool := next((p for p in tools if search(p.known_by, first[0])), None):
+        layout["format"] = tool.name
+        records = tool.with_labels(records, None if request.takes_labels else request.sample_rows)
     sample, records = peek(records, request.sample_rows)
     if request.modality == "vector" and sample and is_vector(sample[0]):
         sample, records = peek(({"vector": record} for record in records), 1)
@@ -219,7 +232,8 @@ def _records_table(
             return Row(number, cells, "it is not an object, as the other rows are")
         return Row(number, cells if keyed else {"text": record})
 
-    return Table(source, columns, (row(n, r) for n, r in enumerate(records, 1)), layout)
+    rows = (row(number, record) for number, record in enumerate(records, 1))
+    return Table(source, columns, rows, layout, class_columns=["label"] if tool else [])
 
 
 def _flatten(record: dict[Any, Any], prefix: str = "") -> dict[str, Any]:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
+from grod.data.labels import one_label
 from grod.data.table import Row
 
-# Some scripts put " , " after the label, and a table's separator may follow it.
-_LABEL = re.compile(r"(?<!\S)__label__([^\s,;]*)(?: ,(?!\S)|[,;])?")
+# A label runs to the next white space or label. Some scripts put "," or " , " after it.
+_LABEL = re.compile(r"(?<![^\s,;])__label__(\S*?)(?: ,|[,;]|(?! ,\s))(?=\s|$|__label__)")
 
 
 def is_fasttext(head: list[str], named_as_table: bool) -> bool:
@@ -18,8 +19,7 @@ def is_fasttext(head: list[str], named_as_table: bool) -> bool:
 
 def fasttext_rows(lines: Iterator[str], labelled: bool) -> Iterator[Row]:
     for number, line in enumerate(lines, 1):
-        labels = list(dict.fromkeys(_LABEL.findall(line)))
-        label = labels[0] if len(labels) == 1 else labels or None
-        lacking = labelled and not labels and line.strip()
+        label = one_label(_LABEL.findall(line))
+        lacking = labelled and label is None and line.strip()
         error = "it has no __label__ word, as a fastText line needs" if lacking else None
         yield Row(number, {"text": _LABEL.sub("", line).strip(), "label": label}, error)

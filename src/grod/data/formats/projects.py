@@ -1,4 +1,4 @@
-"""Exports that are several files: a Dialogflow agent, Rasa's data folder, seq.in with label."""
+"""Exports that are several files: a bot's folder or ZIP, Rasa's data folder, seq.in with label."""
 
 import re
 import zipfile
@@ -12,7 +12,7 @@ from grod.data.cells import counted, quoted
 from grod.data.formats import rasa
 from grod.data.formats.documents import export_table, parse_json
 from grod.data.formats.encoding import read_text
-from grod.data.formats.exports import DIALOGFLOW, RASA_JSON
+from grod.data.formats.exports import BUNDLES, DIALOGFLOW, RASA_JSON, Platform
 from grod.data.formats.folders import all_files
 from grod.data.formats.shapes import Malformed, Records, need, resembling
 from grod.data.inputs import is_image_name
@@ -27,40 +27,50 @@ _AGENT_FILE = re.compile(
 _RASA_MARK = re.compile(rb"^(?:\xef\xbb\xbf|\xff\xfe)?nlu *:|## *intent *:|\"rasa_nlu_data\"", re.M)
 
 
-def dialogflow_folder(folder: Path, request: Request) -> Records | None:
-    intents = folder if folder.resolve().name == "intents" else folder / "intents"
-    if not intents.is_dir():
-        return None
-    files = {f"intents/{p.relative_to(intents).as_posix()}": p for p in all_files(intents)}
-    if not _is_agent([*files, *(p.name for p in folder.glob("agent.json"))]):
-        return None
-    return _agent(files, lambda name: read_text(files[name], MAX_JSON_CHARS, request.encoding))
+def folder_export(folder: Path, request: Request) -> tuple[str, Records] | None:
+    """The format and records of a folder that is another tool's export."""
+    top = folder.resolve().parent if folder.resolve().name == "intents" else folder
+    patterns = ("agent.json", "intents/**/*.json", *BUNDLES)
+    paths = sorted({path for each in patterns for path in top.glob(each) if path.name[0] != "."})
+    files = [path.relative_to(top).as_posix() for path in paths]
+    bot = _bot(files, lambda name: read_text(top / name, MAX_JSON_CHARS, request.encoding))
+    # Rasa comes first, since people keep its JSON in a folder `intents` as Botpress does.
+    for format, read in (("seq.in", _seq_in), ("Rasa NLU", _rasa)):
+        if records := read(folder, request):
+            return format, records
+    return bot
 
 
-def dialogflow_archive(stream: IO[bytes], source: str, request: Request) -> Table | None:
-    """An agent as its console exports it. Other ZIP files are workbooks."""
-    with resembling(source, "Dialogflow"):
-        try:
-            archive = zipfile.ZipFile(stream)
-        except (zipfile.BadZipFile, NotImplementedError, ValueError):
-            return None
-        files = [name for name in sorted(archive.namelist()) if "__MACOSX" not in name]
-        if not _is_agent(files):
-            return None
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_JSON_CHARS:
-            raise Malformed(f"it unpacks to more than the limit of {MAX_JSON_CHARS:,} bytes")
+def archive_table(stream: IO[bytes], source: str, request: Request) -> Table | None:
+    """A bot as its console exports it. Other ZIP files are workbooks."""
+    try:
+        archive = zipfile.ZipFile(stream)
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        return None
 
     def read(name: str) -> str:
+        if size > MAX_JSON_CHARS:
+            raise Malformed(f"it unpacks to more than the limit of {MAX_JSON_CHARS:,} bytes")
         try:
             return archive.read(name).decode("utf-8-sig")
         except (zipfile.BadZipFile, RuntimeError, ValueError) as error:
             raise Malformed(f"{quoted(name)} cannot be unpacked: {quoted(error, 200)}") from error
 
-    return export_table(_agent(files, read), source, {"format": "Dialogflow"}, request)
+    size = sum(entry.file_size for entry in archive.infolist())
+    bot = _bot([name for name in sorted(archive.namelist()) if "__MACOSX" not in name], read)
+    return export_table(bot[1], source, {"format": bot[0]}, request) if bot else None
 
 
-def _is_agent(files: list[str]) -> bool:
-    return any(re.search(r"(^|/)agent\.json$|_usersays_|/trainingPhrases/", name) for name in files)
+def _bot(files: list[str], read: Callable[[str], str]) -> tuple[str, Records] | None:
+    def records(platform: Platform, names: list[str]) -> Records:
+        yield from platform.read([_json(read(name), name) for name in names])
+
+    if any(re.search(r"(^|/)agent\.json$|_usersays_|/trainingPhrases/", name) for name in files):
+        return "Dialogflow", _agent(files, read)
+    for pattern, platform in BUNDLES.items():
+        if names := [name for name in files if Path(name).match(pattern)]:
+            return platform.name, records(platform, names)
+    return None
 
 
 def _agent(files: Iterable[str], read: Callable[[str], str]) -> Records:
@@ -88,7 +98,7 @@ def _agent(files: Iterable[str], read: Callable[[str], str]) -> Records:
         )
 
 
-def rasa_folder(folder: Path, request: Request) -> Records | None:
+def _rasa(folder: Path, request: Request) -> Records | None:
     """Every NLU file in a data folder, at any depth, or in a project's."""
     if (folder / "data").is_dir() and any(folder.glob("domain*")):
         folder = folder / "data"
@@ -122,7 +132,7 @@ def _nlu(path: Path, request: Request) -> Records:
             yield from rasa.rasa(parse_yaml(text, source))
 
 
-def seq_in_folder(folder: Path, request: Request) -> Records | None:
+def _seq_in(folder: Path, request: Request) -> Records | None:
     """Line n of `label` is the class of line n of `seq.in`."""
 
     def lines(name: str) -> list[str]:
@@ -148,7 +158,3 @@ def _json(text: str, name: str) -> Any:
         return parse_json(text)
     except ValueError as error:
         raise Malformed(f"{quoted(name, 200)} is not readable JSON: {error}") from error
-
-
-# Each gives None for a folder that is not of its kind.
-FOLDERS = {"Dialogflow": dialogflow_folder, "seq.in": seq_in_folder, "Rasa NLU": rasa_folder}

@@ -8,7 +8,9 @@ from grod.data.formats.shapes import Malformed, Records, has, need
 
 INTENT_HEADING = re.compile(r"^[ \t]*##[ \t]*intent[ \t]*:", re.MULTILINE)
 # [text](entity), [text]{"entity": …} and [text][{"entity": …}, …]
-_ENTITY = re.compile(r"\[([^\[\]]+)\](?:\([^()]+\)|\{[^{}]+\}|\[\{[^\[\]]+\}\])")
+ENTITY = re.compile(
+    r"\[([^\[\]]+)\](?:\((?:[^()]|\([^()]*\))+\)|\{[^{}]+\}|\[\s*\{[^\[\]]+\}\s*\])"
+)
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
@@ -35,7 +37,7 @@ def rasa_markdown(text: str) -> Records:
             if intent is None and not re.match(r"#+\s*(synonym|regex|lookup)\s*:", line):
                 raise Malformed(f"line {number}, {quoted(line)}, is no heading of NLU data")
         elif intent and line.startswith(("-", "*", "+")):
-            yield {"examples": _ENTITY.sub(r"\1", line[1:]).strip(), "intent": intent}
+            yield {"examples": ENTITY.sub(r"\1", line[1:]).strip(), "intent": intent}
         elif intent and line and not line.startswith("#"):
             raise Malformed(f"line {number}, {quoted(line)}, does not start with '-'")
 
@@ -48,4 +50,4 @@ def _examples(examples: Any) -> list[Any]:
     if not isinstance(examples, list) or not examples:
         return [None]
     texts = (item.get("text") if isinstance(item, dict) else item for item in examples)
-    return [_ENTITY.sub(r"\1", text).strip() if isinstance(text, str) else text for text in texts]
+    return [ENTITY.sub(r"\1", text).strip() if isinstance(text, str) else text for text in texts]
