@@ -44,6 +44,6 @@ def write_deployment(folder: Path, more_packages: Iterable[str]) -> None:
     """Each package is given the versions that grod itself asks for."""
     declared = [line.partition(";")[0] for line in metadata.requires("grod-ood") or ()]
     by_name = {re.split(r"[^\w-]", line)[0]: line for line in declared}
-    lines = sorted(f"{by_name[name]}\n" for name in (*PACKAGES, *more_packages))
+    lines = sorted(f"{by_name.get(name, name)}\n" for name in (*PACKAGES, *more_packages))
     (folder / REQUIREMENTS).write_text("".join([REQUIREMENTS_HEADING, *lines]), encoding="utf-8")
     (folder / DOCKERFILE).write_text(IMAGE_RECIPE, encoding="utf-8")
