@@ -9,13 +9,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from PIL import Image
-
-from grod._util.disk.atomic import replace_file
-from grod.data import ImageRef, Input, Modality, label_name, neutralise_formula, restore_formula
+from grod.data import MODALITIES, Input, Modality, label_name, neutralise_formula, restore_formula
 from grod.data.joining import digests
 from grod.data.limits import MAX_LINE_CHARS
 from grod.errors import InputError
+from grod.review.showing import FORMS
 
 GROUP, AUDIT, SAMPLE = "group", "audit", "sample"
 
@@ -23,7 +21,7 @@ GROUP, AUDIT, SAMPLE = "group", "audit", "sample"
 @dataclass(frozen=True)
 class Label:
     digest: int
-    content: str  # a text, or an image's path from the table's folder
+    content: str  # the input's cell
     label: str
     origin: str
     row: int  # in DATA, or for an audit in the file that the example came from
@@ -41,7 +39,7 @@ class Label:
 class LabelFile:
     def __init__(self, path: Path, modality: Modality) -> None:
         self.path, self.modality = path, modality
-        self.input_column = "text" if modality == "text" else "path"
+        self.input_column = FORMS[modality].column
         self.columns = [self.input_column, "label", "origin", "row"]
         # Holds the history, the labelled images and the models that were replaced.
         self.folder = path.with_name(f"{path.stem}.review")
@@ -80,30 +78,10 @@ class LabelFile:
             raise InputError(f"Mend or delete row {number} of {self.path}: {reason}.") from error
 
     def input_of(self, content: str) -> Input:
-        return content if self.modality == "text" else ImageRef(self.path.parent / content)
+        return MODALITIES[self.modality].decode(content, self.path.parent)
 
     def content_of(self, item: Input) -> str:
-        """An image is copied, because a log deletes its oldest and a table may embed its own."""
-        if isinstance(item, str):
-            return item
-        assert isinstance(item, ImageRef)
-        encoded = _encoded(item)
-        with Image.open(io.BytesIO(encoded)) as image:
-            suffix = {"JPEG": "jpg", "MPO": "jpg", "JPEG2000": "jp2"}.get(image.format or "")
-            name = f"{item.digest().hex()}.{suffix or (image.format or '').lower()}"
-        if not (copy := self.folder / "images" / name).exists():
-            with replace_file(copy) as draft:
-                draft.write_bytes(encoded)
-        return copy.relative_to(self.path.parent).as_posix()
-
-
-def _encoded(image: ImageRef) -> bytes:
-    if isinstance(image.source, bytes):
-        return image.source
-    if isinstance(image.source, Path):
-        return image.source.read_bytes()
-    image.load().save(encoded := io.BytesIO(), "PNG")
-    return encoded.getvalue()
+        return FORMS[self.modality].cell(item, self.folder)
 
 
 def _line(cells: list[str]) -> str:

@@ -1,34 +1,47 @@
-"""An input as the page shows it."""
+"""An input of each modality as the page shows it, and as LABELS.csv holds it."""
 
 from __future__ import annotations
 
 import base64
 import io
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from grod.data import ImageRef, Input
+from grod._util.disk.atomic import replace_file
+from grod.data import ImageRef, Input, Modality
 from grod.errors import InputError
 from grod.review.pool import Pool
+from grod.serving.log_file import image_suffix
 
 SHOWN_CHARACTERS = 2000
 IMAGE_SIDE = 512
 
 
+class Form(NamedTuple):
+    column: str
+    cell: Callable[[Any, Path], str]  # of an input, given the review's own folder
+    show: Callable[[Any, int, Pool], dict[str, Any]]  # an input, with its digest
+
+
 def shown(item: Input, digest: int, pool: Pool) -> dict[str, Any]:
-    """Only DATA's images have an address. One of the model's own examples comes inline."""
     # A string, because JavaScript's numbers cannot hold a digest.
-    found: dict[str, Any] = {"id": str(digest), "repeats": pool.repeats[digest]}
-    if isinstance(item, str):
-        hidden = max(len(item) - SHOWN_CHARACTERS, 0)
-        return found | {"text": item[:SHOWN_CHARACTERS], "more_characters": hidden}
-    assert isinstance(item, ImageRef)
-    if digest in pool.repeats:
-        return found | {"image": f"/images/{digest}", "name": item.name}
-    found |= {"image": "", "name": item.name}
+    found = {"id": str(digest), "repeats": pool.repeats[digest]}
+    return found | FORMS[pool.examples.modality].show(item, digest, pool)
+
+
+def _show_text(text: str, *_: object) -> dict[str, Any]:
+    hidden = max(len(text) - SHOWN_CHARACTERS, 0)
+    return {"text": text[:SHOWN_CHARACTERS], "more_characters": hidden}
+
+
+def _show_image(image: ImageRef, digest: int, pool: Pool) -> dict[str, Any]:
+    """Only DATA's images have an address. One of the model's own examples comes inline."""
+    address = f"/images/{digest}" if digest in pool.repeats else ""
     with suppress(InputError):
-        found["image"] = "data:image/jpeg;base64," + base64.b64encode(jpeg(item)).decode()
-    return found
+        address = address or "data:image/jpeg;base64," + base64.b64encode(jpeg(image)).decode()
+    return {"image": address, "name": image.name}
 
 
 def jpeg(image: ImageRef) -> bytes:
@@ -37,3 +50,22 @@ def jpeg(image: ImageRef) -> bytes:
     picture.thumbnail((IMAGE_SIDE, IMAGE_SIDE))
     picture.save(encoded := io.BytesIO(), "JPEG", quality=90)
     return encoded.getvalue()
+
+
+def _copy_image(image: ImageRef, folder: Path) -> str:
+    """Because a log deletes its oldest, and a table may embed its own."""
+    encoded = image.source.read_bytes() if isinstance(image.source, Path) else image.source
+    if not isinstance(encoded, bytes):
+        image.load().save(png := io.BytesIO(), "PNG")
+        encoded = png.getvalue()
+    copy = folder / "images" / f"{image.digest().hex()}.{image_suffix(encoded)}"
+    if not copy.exists():
+        with replace_file(copy) as draft:
+            draft.write_bytes(encoded)
+    return copy.relative_to(folder.parent).as_posix()
+
+
+FORMS: dict[Modality, Form] = {
+    "text": Form("text", lambda text, _: text, _show_text),
+    "image": Form("path", _copy_image, _show_image),
+}

@@ -66,8 +66,7 @@ class LogFile:
         """An entry's line, and its image if it has one, by path."""
         content, image = entry.content, {}
         if isinstance(content, bytes):
-            kind = str(Image.open(io.BytesIO(content)).format).lower()
-            name = f"{uuid.uuid4().hex}.{SUFFIXES.get(kind, kind)}"
+            name = f"{uuid.uuid4().hex}.{image_suffix(content)}"
             image[self._images / name] = content
             content = f"{self._images.name}/{name}"
         fields = {
@@ -145,6 +144,11 @@ class LogFile:
         """Always in the log's own folder, whatever an edited line says."""
         name = _fields(line).get("image") if self._modality == "image" else None
         return self._images / Path(name).name if isinstance(name, str) else None
+
+
+def image_suffix(encoded: bytes) -> str:
+    kind = str(Image.open(io.BytesIO(encoded)).format).lower()
+    return SUFFIXES.get(kind, kind)
 
 
 def _fields(line: bytes) -> dict[str, Any]:
