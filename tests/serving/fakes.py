@@ -12,9 +12,11 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
+import numpy as np
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
+from grod.errors import GrodError
 from grod.model import Prediction
 from grod.serving.app import open_app
 from grod.serving.reloading import ModelFolder
@@ -27,12 +29,14 @@ BLUE = "<b>blue</b>"
 
 
 class ColourModel:
-    """Knows "red" and "blue", as words or pixels, and is torn over "purple".
+    """Knows "red" and "blue", as words, pixels or vectors of RGB, and is torn over "purple".
 
-    "crash" raises, and "wait" blocks on `gate`.
+    "crash" raises, "refused" fails at its endpoint, as does all while `outage` is set, and "wait"
+    blocks on `gate`.
     """
 
-    def __init__(self, modality="text", red="red", fails=False, **calibration):
+    def __init__(self, modality="text", red="red", fails=False, dimension=3, **calibration):
+        self.embedder, self.outage = SimpleNamespace(dimension=dimension), None
         self.modality, self.labels, self.fails = modality, [red, BLUE], fails
         usual = {"promised_rate": 0.05, "expected_unknown_share": 0.05, "max_error": None}
         self.calibration = SimpleNamespace(rows=99, **usual | calibration)
@@ -45,6 +49,8 @@ class ColourModel:
         self.batches.append(words)
         if "wait" in words:
             self.block()
+        if self.outage or "refused" in words:
+            raise self.outage or GrodError("The endpoint refused an input.")
         if "crash" in words or self.fails:
             raise RuntimeError("secret internals")
         for record, word in zip(records, words, strict=True):
@@ -54,7 +60,8 @@ class ColourModel:
     def read(self, item):
         if item is None or isinstance(item, str):
             return item
-        return {(255, 0, 0): "red", (0, 0, 255): "blue"}.get(item.load().getpixel((0, 0)), "other")
+        colour = tuple(item) if isinstance(item, np.ndarray) else item.load().getpixel((0, 0))
+        return {(255, 0, 0): "red", (0, 0, 255): "blue", (1, 2, 3): "wait"}.get(colour, "other")
 
     def answer(self, word, explain):
         best, second = self.labels[::-1] if word == "blue" else self.labels

@@ -1,15 +1,18 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import pytest
+
+from grod.errors import GrodError, InputError
 from tests.serving.fakes import ColourModel, labels, metric, post, serving, start_upload, wait_until
 
 
 @contextmanager
-def queued(client, model, requests):
+def queued(client, model, requests, blocker="wait"):
     """Keep the model busy while these requests queue up in order. Gives their futures."""
     with ThreadPoolExecutor(len(requests) + 1) as pool:
         try:
-            pool.submit(post, client, "wait")
+            pool.submit(post, client, blocker)
             assert model.entered.wait(60)
             futures, total = [], 0
             for inputs in requests:
@@ -38,6 +41,40 @@ def test_an_input_that_crashes_the_model_spares_its_neighbours():
         pass
     assert model.batches[1] == ["red", "crash", "red", "weather"]
     assert [labels(f.result()) for f in futures] == [["red"], ["error", "red"], [None]]
+
+
+def test_unusable_vectors_spare_the_other_requests_of_their_batch():
+    model, red = ColourModel("vector"), [255, 0, 0]
+    requests = [[[1, 2]] * 3, [red], [[0, 0, 0], red]]
+    with serving(model) as client, queued(client, model, requests, [1, 2, 3]) as futures:
+        pass
+    assert len(model.batches) == 2
+    assert [labels(f.result()) for f in futures] == [["error"] * 3, ["red"], ["error", "red"]]
+
+
+def test_an_input_that_the_endpoint_refuses_spares_its_neighbours():
+    model = ColourModel()
+    with serving(model) as client, queued(client, model, [["red"], ["refused"]]) as futures:
+        pass
+    spared, refused = (each.result() for each in futures)
+    assert labels(spared) == ["red"]
+    assert (refused.status_code, refused.json()["detail"]) == (
+        502,
+        "The endpoint refused an input.",
+    )
+
+
+@pytest.mark.parametrize("kind", [GrodError, InputError])
+def test_an_endpoint_that_is_down_is_502_until_it_is_back(kind):
+    model = ColourModel()
+    with serving(model) as client:
+        model.outage = kind("The endpoint is down.")
+        answer = post(client, "", *["red"] * 40)
+        assert (answer.status_code, answer.json()) == (502, {"detail": "The endpoint is down."})
+        assert len(model.batches) == 2  # and not one for each input
+        assert client.get("/health").json()["drift"]["recent_inputs"] == 0
+        model.outage = None
+        assert labels(post(client, "red")) == ["red"]
 
 
 def test_a_small_request_does_not_wait_for_all_of_a_large_one():

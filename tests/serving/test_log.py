@@ -13,7 +13,7 @@ from grod.model import Prediction
 from grod.serving import traffic_log
 from grod.serving.log_file import Entry, LogFile
 from grod.serving.settings import Settings
-from grod.serving.wire import WIRES
+from grod.serving.wire import IMAGES, TEXTS
 from tests.serving.fakes import ColourModel, labels, logged, metric, png, post, serving, wait_until
 
 LIMIT = 4000
@@ -70,18 +70,18 @@ def test_images_are_kept_as_sent_and_move_with_the_log(tmp_path):
 
 
 def test_a_restart_mends_a_line_torn_at_any_byte(log):
-    LogFile(log, "text", LIMIT).append(entries("één", "two"))
+    LogFile(log, TEXTS, LIMIT).append(entries("één", "two"))
     whole = log.read_bytes()
     for size in range(len(whole) + 1):
         log.write_bytes(whole[:size])
-        LogFile(log, "text", LIMIT).append(entries("three"))
+        LogFile(log, TEXTS, LIMIT).append(entries("three"))
         kept = ["één", "two"][: whole[:size].count(b"}")]
         assert [line["text"] for line in logged(log)] == [*kept, "three"]
 
 
 def test_the_log_keeps_the_newest_texts_within_its_limit(log):
     sent = [f"message {number}" for number in range(200)]
-    file = LogFile(log, "text", LIMIT)
+    file = LogFile(log, TEXTS, LIMIT)
     for start in range(0, 200, 5):
         file.append(entries(*sent[start : start + 5]))
         assert log.stat().st_size <= LIMIT
@@ -96,7 +96,7 @@ def test_a_log_that_is_mounted_as_a_single_file_goes_on_at_its_limit(log, monkey
         raise OSError(errno.EBUSY, os.strerror(errno.EBUSY))
 
     monkeypatch.setattr(os, "replace", mounted)
-    sent, file = [f"message {number}" for number in range(100)], LogFile(log, "text", LIMIT)
+    sent, file = [f"message {number}" for number in range(100)], LogFile(log, TEXTS, LIMIT)
     for text in sent:
         file.append(entries(text))
     assert texts(log) == sent[-len(logged(log)) :] and log.stat().st_size <= LIMIT
@@ -104,7 +104,7 @@ def test_a_log_that_is_mounted_as_a_single_file_goes_on_at_its_limit(log, monkey
 
 def test_images_count_toward_the_limit_across_restarts_and_go_with_their_lines(log, tmp_path):
     for _ in range(20):
-        LogFile(log, "image", LIMIT).append(entries(png("red"), png("blue")))
+        LogFile(log, IMAGES, LIMIT).append(entries(png("red"), png("blue")))
         images = set(tmp_path.glob("traffic-images/*"))
         assert images == {tmp_path / line["image"] for line in logged(log)}
         assert sum(path.stat().st_size for path in (log, *images)) <= LIMIT
@@ -114,14 +114,14 @@ def test_trimming_deletes_no_file_outside_the_images_folder(log, tmp_path):
     (mine := tmp_path / "mine.png").write_bytes(png("red"))
     line = {"time": "", "model": "", "image": "traffic-images/../mine.png", "decision": None}
     log.write_text(json.dumps(line | {"best_guess": "red"}) + "\n")
-    file = LogFile(log, "image", LIMIT)
+    file = LogFile(log, IMAGES, LIMIT)
     for _ in range(40):
         file.append(entries(png("red")))
     assert "mine" not in log.read_text() and mine.exists()
 
 
 def test_a_log_that_is_moved_away_starts_again(log, tmp_path):
-    file = LogFile(log, "text", LIMIT)
+    file = LogFile(log, TEXTS, LIMIT)
     file.append(entries("one"))
     log.rename(tmp_path / "monday.jsonl")
     file.append(entries("two"))
@@ -129,7 +129,7 @@ def test_a_log_that_is_moved_away_starts_again(log, tmp_path):
 
 
 def test_a_write_that_runs_out_of_room_leaves_no_part_of_a_line(log):
-    file = LogFile(log, "text", LIMIT)
+    file = LogFile(log, TEXTS, LIMIT)
     file.append(entries("one"))
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     with pytest.raises(OSError):
@@ -165,7 +165,7 @@ def test_a_slow_disk_costs_log_lines_and_neither_time_nor_memory():
         return len(waiting)
 
     large = [(Record(1, "x" * 2**20), Prediction(row=1))]
-    traffic = traffic_log.TrafficLog(write, WIRES["text"])
+    traffic = traffic_log.TrafficLog(write, TEXTS)
     traffic.record(large, "model")
     assert entered.wait(60)
     for _ in range(99):
@@ -187,16 +187,16 @@ def test_a_slow_disk_costs_log_lines_and_neither_time_nor_memory():
 def test_a_file_that_is_not_this_kind_of_log_is_left_alone(log, content):
     log.write_text(content)
     with pytest.raises(InputError, match="other than a server's log of texts"):
-        LogFile(log, "text", LIMIT)
+        LogFile(log, TEXTS, LIMIT)
     assert log.read_text() == content
 
 
 def test_a_shared_unwritable_or_misnamed_log_is_refused(log):
     def start(path):
-        with traffic_log.open_log(path, "text", LIMIT):
+        with traffic_log.open_log(path, TEXTS, LIMIT):
             pass
 
-    with traffic_log.open_log(log, "text", LIMIT), pytest.raises(InputError, match="Another"):
+    with traffic_log.open_log(log, TEXTS, LIMIT), pytest.raises(InputError, match="Another"):
         start(log)
     start(log)
     with pytest.raises(InputError, match="Cannot write to"):

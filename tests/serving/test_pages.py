@@ -84,6 +84,22 @@ def test_a_missing_or_wrong_key_leads_to_its_field(page):
         assert verdict(broken) == "error" and "cannot read the image" in broken.inner_text()
 
 
+def test_vectors_are_pasted_as_programs_print_them(page):
+    with serving(ColourModel("vector")) as client:
+        page.goto(str(client.base_url))
+        field = page.get_by_role("textbox", name="Vectors")
+        assert "list of 3 numbers" in page.locator("#vector-help:not(:empty)").inner_text()
+        for typed, advice in (("", "Paste"), ("[1, 2, nan]", "nan"), ("[[1, 2, 3], [1", "bracket")):
+            field.fill(typed)
+            assert classify(page) == [] and advice in page.get_by_role("alert").inner_text()
+        for typed in ("[[255, 0, 0], [1, 2]]", "[2.55e+02 0.\n 0.]\n[1 2]", "255,0,0\n\n1\t2\n"):
+            field.fill(typed)
+            red, short, *_ = classify(page)
+            assert verdict(red) == "red" and "[255, 0, 0]" in red.inner_text()
+            assert "the model takes 3" in short.inner_text()
+        assert len(page.get_by_role("article").all()) == 6 and fits_width(page)
+
+
 def test_both_pages_work_behind_a_path_prefix(page):
     def proxy(route):
         inner = route.request.url.replace("/models/desk/", "/", 1)

@@ -16,7 +16,7 @@ from prometheus_client import generate_latest
 
 from grod.model import Prediction
 from grod.serving import reference, schemas
-from grod.serving.batching import MODEL_FAILED, Batcher, Job
+from grod.serving.batching import Batcher, Failure, Job
 from grod.serving.bodies import BodyReader, discard_body
 from grod.serving.monitoring import CountRequests, Monitor
 from grod.serving.pages import add_pages
@@ -24,7 +24,6 @@ from grod.serving.parsing import parse_records
 from grod.serving.reloading import ModelFolder
 from grod.serving.settings import API_KEY_VARIABLE, Settings
 from grod.serving.traffic_log import TrafficLog, open_log
-from grod.serving.wire import WIRES
 
 PROMETHEUS_TEXT = "text/plain; version=0.0.4"
 HUNG_UP = 499  # nginx's status for it. It reaches only the metrics.
@@ -40,18 +39,17 @@ def open_app(folder: ModelFolder, settings: Settings) -> Iterator[FastAPI]:
         stack.enter_context(folder.watching(settings.poll_seconds))
         traffic = None
         if settings.log is not None:
-            modality = folder.current.model.modality
-            traffic = stack.enter_context(open_log(settings.log, modality, settings.max_log_bytes))
+            wire = folder.current.wire
+            traffic = stack.enter_context(open_log(settings.log, wire, settings.max_log_bytes))
         yield _create_app(folder, traffic, settings)
 
 
 def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Settings) -> FastAPI:
-    modality = folder.current.model.modality
-    wire = WIRES[modality]
+    wire = folder.current.wire
     app = FastAPI(
         title="grod",
         version=metadata.version("grod-ood"),
-        description=reference.overview(modality, settings),
+        description=reference.overview(wire, settings),
         servers=[{"url": "."}],  # Relative to the document, so it holds behind any path prefix.
         docs_url=None,  # FastAPI's own page loads its scripts from the internet.
         redoc_url=None,
@@ -67,8 +65,8 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
         "/predict",
         dependencies=guard,
         response_model=schemas.Predictions,
-        responses=reference.refusals(settings, 408, 413, 422, 500, 503),
-        openapi_extra=reference.predict_operation(folder.current.model, settings.max_inputs),
+        responses=reference.refusals(settings, 408, 413, 422, 500, 502, 503),
+        openapi_extra=reference.predict_operation(wire, settings.max_inputs),
     )
     async def predict(request: Request, explain: Explain = False, trial: Trial = False) -> Response:
         """Decide each input. An unusable one gets an error entry and does not affect the rest."""
@@ -80,8 +78,9 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
             finally:
                 batcher.withdraw(job)
         # A broken model must show up as an outage, not as a stream of unknowns.
-        if {prediction.error for prediction in predictions} == {MODEL_FAILED}:
-            raise HTTPException(500, "The model failed. The server's log has the cause.")
+        failures = [each for each in predictions if isinstance(each, Failure)]
+        if failures and len(failures) == len(predictions):
+            raise HTTPException(failures[0].status, failures[0].detail)
         return JSONResponse({"predictions": list(map(_public, predictions))})
 
     @app.head("/health", include_in_schema=False)
@@ -93,7 +92,8 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
         return schemas.Health(
             status="ok",
             model=served.digest,
-            modality=modality,
+            modality=wire.modality,
+            dimension=wire.dimension,
             max_error=calibration.max_error,
             needs_api_key=bool(guard),
             drift=schemas.Drift(
@@ -118,7 +118,7 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
 
     swagger = resources.files("fastapi_offline") / "static"
     add_pages(app, "grod.serving", swagger / "swagger-ui-bundle.js", swagger / "swagger-ui.css")
-    reference.add_example_answer(app.openapi())
+    reference.add_example_answer(app.openapi(), wire)
     return app
 
 

@@ -7,17 +7,24 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from grod.data import Modality, Record, records_from_inputs
-from grod.errors import InputError
-from grod.model import Model, Prediction
+from grod.errors import GrodError, InputError
+from grod.model import Prediction
 from grod.serving.bodies import busy
 from grod.serving.monitoring import Monitor
 from grod.serving.reloading import ModelFolder, Served
 from grod.serving.traffic_log import TrafficLog
-from grod.serving.wire import WIRES
 
 log = logging.getLogger(__name__)
 
 MODEL_FAILED = "the model failed on this input; the server's log has the cause"
+
+
+@dataclass(frozen=True)
+class Failure(Prediction):
+    """An error that is not the client's. A request with nothing else gets this status."""
+
+    status: int = 500
+    detail: str = "The model failed. The server's log has the cause."
 
 
 @dataclass(eq=False)
@@ -74,9 +81,9 @@ class Batcher:
         loop = asyncio.get_running_loop()
         while self._jobs:
             served = self._folder.current  # Read once, so that models change between batches.
-            jobs, records = self._next_batch(served.model.modality)
+            jobs, records = self._next_batch(served.wire.batch_inputs)
             predictions = await loop.run_in_executor(
-                self._thread, _decide, served.model, records, jobs[0].explain
+                self._thread, _decide, served, records, jobs[0].explain
             )
             for job, prediction in zip(jobs, predictions, strict=True):
                 job.predictions.append(prediction)
@@ -87,13 +94,13 @@ class Batcher:
             real = [i for i, job in enumerate(jobs) if not job.trial]
             self._observe(served, [records[i] for i in real], [predictions[i] for i in real])
 
-    def _next_batch(self, modality: Modality) -> tuple[list[Job], list[Record]]:
+    def _next_batch(self, most: int) -> tuple[list[Job], list[Record]]:
         """A request too large for the batch goes to the back, so small ones are not held up."""
         jobs: list[Job] = []
         records: list[Record] = []
         explain = self._jobs[0].explain
         # Explaining one input can cost as much as deciding a batch.
-        size = 1 if explain else WIRES[modality].batch_inputs
+        size = 1 if explain else most
         while self._jobs and len(records) < size and self._jobs[0].explain == explain:
             job = self._jobs[0]
             jobs.append(job)
@@ -115,20 +122,36 @@ class Batcher:
             self._traffic.record(zip(records, predictions, strict=True), served.digest)
 
 
-def _decide(model: Model, records: list[Record], explain: bool) -> list[Prediction]:
+def _decide(served: Served, records: list[Record], explain: bool) -> list[Prediction]:
     """Halve a failing batch until the inputs at fault stand alone."""
     try:
-        checked = (_check(record, model.modality) for record in records)
-        return [prediction for _, prediction in model.stream(checked, explain=explain)]
+        checked = (_check(record, served.model.modality) for record in records)
+        return [prediction for _, prediction in served.model.stream(checked, explain=explain)]
+    except GrodError as error:
+        # Halving would only wait again, for each half, on an endpoint that is down.
+        is_down = not _answers(served)
+        if isinstance(error, InputError) and len(records) == 1 and not is_down:
+            return [Prediction(row=records[0].row, error=str(error))]
+        if is_down or len(records) == 1:
+            log.warning(message := str(error))
+            return [
+                Failure(each.row, error=message, status=502, detail=message) for each in records
+            ]
     except Exception as error:
         if len(records) == 1:
-            if isinstance(error, InputError):
-                return [Prediction(row=records[0].row, error=str(error))]
             log.exception(f"The model failed on an input: {error!r}")
-            return [Prediction(row=records[0].row, error=MODEL_FAILED)]
+            return [Failure(row=records[0].row, error=MODEL_FAILED)]
     # Outside the handler, so that an out-of-memory error's tensors are freed first.
     middle = len(records) // 2
-    return _decide(model, records[:middle], explain) + _decide(model, records[middle:], explain)
+    return _decide(served, records[:middle], explain) + _decide(served, records[middle:], explain)
+
+
+def _answers(served: Served) -> bool:
+    try:
+        served.check_answers()
+    except Exception:
+        return False
+    return True
 
 
 def _check(record: Record, modality: Modality) -> Record:

@@ -10,11 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from PIL import Image
 
 from grod._util.disk.atomic import replace_file
-from grod.data import Modality
 from grod.errors import InputError
+from grod.serving.wire import Wire, as_numbers
 
 LINE_START = b'{"time": '
 # The formats whose files are not named after them.
@@ -24,7 +25,7 @@ SUFFIXES = {"jpeg": "jpg", "mpo": "jpg", "jpeg2000": "jp2"}
 class Entry(NamedTuple):
     time: str
     model: str
-    content: str | bytes  # a text, or an image as it was sent
+    content: str | bytes | np.ndarray  # a text, an image as it was sent, or a vector
     decision: str | None
     best_guess: str
 
@@ -32,10 +33,10 @@ class Entry(NamedTuple):
 class LogFile:
     """It is opened for each write, so it may be moved, emptied or deleted at any time."""
 
-    def __init__(self, path: Path, modality: Modality, max_bytes: int) -> None:
+    def __init__(self, path: Path, wire: Wire, max_bytes: int) -> None:
         self.path = path
         self._images = path.with_name(f"{path.stem}-images")
-        self._modality = modality
+        self._wire = wire
         self._max_bytes = max_bytes
         self._line_bytes = self._image_bytes = 0
         self._take_over()
@@ -72,13 +73,13 @@ class LogFile:
         fields = {
             "time": entry.time,
             "model": entry.model,
-            self._modality: content,
+            self._wire.modality: content,
             "decision": entry.decision,
             # By this key the readers know that the file holds a model's answers, and no labels.
             "best_guess": entry.best_guess,
         }
         # In ASCII, a torn line never ends inside a letter, and no text can act on a terminal.
-        return json.dumps(fields).encode() + b"\n", image
+        return json.dumps(fields, default=as_numbers).encode() + b"\n", image
 
     def _write(self, lines: bytes, images: dict[Path, bytes]) -> None:
         try:
@@ -119,9 +120,12 @@ class LogFile:
         torn = not fields and not first_line.endswith(b"\n")
         if torn and LINE_START.startswith(first_line[: len(LINE_START)]):
             return
-        if fields.keys() != {"time", "model", self._modality, "decision", "best_guess"}:
+        content = fields.get(self._wire.modality)
+        dimension = len(content) if isinstance(content, list) else None
+        keys = {"time", "model", self._wire.modality, "decision", "best_guess"}
+        if fields.keys() != keys or dimension != self._wire.dimension:
             raise InputError(
-                f"{self.path} holds something other than a server's log of {self._modality}s. "
+                f"{self.path} holds something other than a server's log of {self._wire.takes}. "
                 "Give --log another file."
             )
 
@@ -142,7 +146,7 @@ class LogFile:
 
     def _image_of(self, line: bytes) -> Path | None:
         """Always in the log's own folder, whatever an edited line says."""
-        name = _fields(line).get("image") if self._modality == "image" else None
+        name = _fields(line).get("image") if self._wire.takes_uploads else None
         return self._images / Path(name).name if isinstance(name, str) else None
 
 

@@ -12,7 +12,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from grod.data import Record
 from grod.errors import InputError
 from grod.serving.schemas import Inputs
-from grod.serving.wire import Wire
+from grod.serving.wire import Wire, is_number
 
 
 async def parse_records(
@@ -27,6 +27,8 @@ async def parse_records(
         values = [bytes(body)]
     else:
         values = _json_inputs(body, wire)
+    if wire.dimension and any(map(is_number, values)) and list not in map(type, values):
+        values = [values]  # A lone vector needs no list around it.
     if len(values) > max_inputs:
         raise HTTPException(
             422, f"The request has {len(values)} inputs, and the limit is {max_inputs}."
@@ -43,7 +45,7 @@ def _json_inputs(body: bytearray, wire: Wire) -> list[Any]:
         problem = 'The body must have a list called "inputs", and no other field.'
     except (ValueError, RecursionError):
         problem = "The body is not valid JSON."
-    raise HTTPException(422, f"{problem} {wire.how_to_send}")
+    raise HTTPException(422, f"{problem} This model takes {wire.takes}, {wire.how_to_send}.")
 
 
 async def _uploads(body: bytearray, headers: Headers, max_inputs: int) -> list[str | bytes]:

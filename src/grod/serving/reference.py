@@ -2,25 +2,24 @@
 
 from typing import Any
 
-from grod.data import Modality
-from grod.model import Model, Prediction
+from grod.model import Prediction
 from grod.serving import schemas
 from grod.serving.settings import Settings
-from grod.serving.wire import WIRES
+from grod.serving.wire import Wire
 
 ANSWERS = (
     Prediction(1, "delivery", False, "delivery", confidence=0.97, ood_score=0.21, p_value=0.64),
     Prediction(2, None, True, "account", confidence=0.41, ood_score=3.8, p_value=0.004),
-    Prediction(3, error="the text is empty"),
 )
 UPLOAD = {"type": "string", "format": "binary"}
 
 
-def overview(modality: Modality, settings: Settings) -> str:
+def overview(wire: Wire, settings: Settings) -> str:
     """In Markdown."""
     p_value = schemas.Prediction.model_fields["p_value"].description
     return (
-        f'Send {modality}s to `POST /predict`. Each gets a class in `label`, or null for "unknown".'
+        f"Send {wire.takes} to `POST /predict`. Each gets a class in `label`, or null for "
+        '"unknown".'
         f"\n\n- **`p_value`.** {p_value}"
         "\n- **Unusable inputs.** One that is empty or damaged gets an entry with `error`. The "
         "status stays 200, and the others are decided as usual."
@@ -38,6 +37,7 @@ def refusals(settings: Settings, *statuses: int) -> dict[int | str, dict[str, An
         413: f"The body is larger than the limit of {settings.max_body_bytes:,} bytes.",
         422: f"The request is malformed, or has more than {settings.max_inputs:,} inputs.",
         500: "The model failed on every input.",
+        502: "The model's embeddings endpoint failed.",
         503: "The queue is full. Try again after Retry-After seconds.",
     }
     return {
@@ -50,7 +50,7 @@ def refusals(settings: Settings, *statuses: int) -> dict[int | str, dict[str, An
     }
 
 
-def predict_operation(model: Model, max_inputs: int) -> dict[str, Any]:
+def predict_operation(wire: Wire, max_inputs: int) -> dict[str, Any]:
     """/predict reads its own body, after the key and within limits, so FastAPI cannot see it."""
 
     def inputs_of(item: dict[str, Any]) -> dict[str, Any]:
@@ -58,8 +58,7 @@ def predict_operation(model: Model, max_inputs: int) -> dict[str, Any]:
         schema["properties"]["inputs"] |= {"maxItems": max_inputs, "items": item}
         return {"schema": schema}
 
-    wire = WIRES[model.modality]
-    example = {"example": {"inputs": wire.example(model)}} if wire.example else {}
+    example = {"example": {"inputs": wire.example}} if wire.example else {}
     content = {"application/json": inputs_of(wire.schema) | example}
     if wire.takes_uploads:  # First, so that /docs offers a file to choose.
         content = {
@@ -70,9 +69,10 @@ def predict_operation(model: Model, max_inputs: int) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-def add_example_answer(document: dict[str, Any]) -> None:
+def add_example_answer(document: dict[str, Any], wire: Wire) -> None:
     """Into the finished OpenAPI document, since FastAPI drops the nulls from an example."""
     answer = document["paths"]["/predict"]["post"]["responses"]["200"]
     answer["description"] = "One entry per input: here a known, an unknown and an unusable one."
-    example = {"predictions": [each.to_dict() for each in ANSWERS]}
+    unusable = Prediction(3, error=f"the {wire.modality} is empty")
+    example = {"predictions": [each.to_dict() for each in (*ANSWERS, unusable)]}
     answer["content"]["application/json"]["example"] = example

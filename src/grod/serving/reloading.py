@@ -18,7 +18,7 @@ from grod.data import Record
 from grod.errors import GrodError, InputError
 from grod.model import Model
 from grod.serving.drift import DriftMonitor
-from grod.serving.wire import WIRES
+from grod.serving.wire import Wire, wire_of
 from grod.storage.manifest import MANIFEST
 
 log = logging.getLogger(__name__)
@@ -31,8 +31,14 @@ class Served:
     """A model, with what belongs to it alone and so changes with it."""
 
     model: Model
+    wire: Wire
     digest: str
     drift: DriftMonitor
+
+    def check_answers(self) -> None:
+        for _, prediction in self.model.stream([Record(1, self.wire.probe)]):
+            if prediction.error:
+                raise InputError(f"The model fails on a test input: {prediction.error}.")
 
 
 class Snapshot(NamedTuple):
@@ -98,10 +104,10 @@ class ModelFolder:
         if (served := self._load(snapshot)) is None:
             return
         old = self.current
-        if served.model.modality != old.model.modality:
+        if served.wire.takes != old.wire.takes:
             raise InputError(
-                f"{self.path} now holds a model of {served.model.modality}s, and clients send "
-                f"{old.model.modality}s. Restart the server to change that."
+                f"{self.path} now holds a model of {served.wire.takes}, and clients send "
+                f"{old.wire.takes}. Restart the server to change that."
             )
         self.stale = False
         if served.digest != old.digest:
@@ -119,10 +125,10 @@ class ModelFolder:
             return None
         if _snapshot(self.path) != snapshot:
             return None
-        _check_answers(model, self.path)
         calibration = model.calibration
         drift = DriftMonitor(calibration.expected_unknown_share, calibration.rows)
-        served = Served(model, snapshot.digest, drift)
+        served = Served(model, wire_of(model), snapshot.digest, drift)
+        served.check_answers()
         # Only once its last batch has ended, which may be long after the switch.
         weakref.finalize(served, self._has_garbage.set)
         return served
@@ -133,12 +139,6 @@ def _return_memory() -> None:
     gc.collect()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
-
-
-def _check_answers(model: Model, path: Path) -> None:
-    for _, prediction in model.stream([Record(1, WIRES[model.modality].probe(model))]):
-        if prediction.error:
-            raise InputError(f"The model in {path} fails on a test input: {prediction.error}.")
 
 
 def _snapshot(folder: Path) -> Snapshot:

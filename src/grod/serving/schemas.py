@@ -13,7 +13,7 @@ class Inputs(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     # An item of another type gets an error entry, and does not fail the request.
-    inputs: list[Annotated[str, SkipValidation]] = Field(description="Texts, or images in base64.")
+    inputs: list[Annotated[str, SkipValidation]] = Field(description="The inputs to decide.")
 
 
 class ClassProbability(BaseModel):
@@ -87,6 +87,7 @@ class Health(BaseModel):
     status: Literal["ok"] = Field(description="Drift does not change it.")
     model: str = Field(description="A short digest of the model being served.")
     modality: Modality = Field(description="What the model takes.")
+    dimension: int | None = Field(description="How many numbers a vector has, or else null.")
     max_error: float | None = Field(
         description="The target for the share of wrong labels among routed inputs, if there is one."
     )

@@ -1,6 +1,7 @@
 """Record decisions from a thread of their own, so that the disk never holds up a request."""
 
 import logging
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -9,11 +10,11 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from grod._util.disk.atomic import locked, reporting_unwritable
-from grod.data import Modality, Record
+from grod.data import Record
 from grod.model import Prediction
 from grod.serving.log_file import Entry, LogFile
 from grod.serving.settings import MEGABYTE
-from grod.serving.wire import WIRES, Wire
+from grod.serving.wire import Wire
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ class TrafficLog:
             for record, answer in decided
             if not answer.error
         ]
-        size = sum(len(entry.content) + ENTRY_BYTES for entry in entries)
+        size = sum(sys.getsizeof(entry.content) + ENTRY_BYTES for entry in entries)
         with self._counting:
             if self._waiting_bytes >= MAX_WAITING_BYTES:
                 self._lose(len(entries), "the disk is too slow")
@@ -81,10 +82,10 @@ class TrafficLog:
 
 
 @contextmanager
-def open_log(path: Path, modality: Modality, max_bytes: int) -> Iterator[TrafficLog]:
+def open_log(path: Path, wire: Wire, max_bytes: int) -> Iterator[TrafficLog]:
     """The log at `path`, which no other server may write until the exit."""
     with locked(path, f"Another server is writing to {path}. Give each server its own --log."):
         with reporting_unwritable(f"the log {path}"):
-            file = LogFile(path, modality, max_bytes)
-        with closing(TrafficLog(file.append, WIRES[modality])) as traffic:
+            file = LogFile(path, wire, max_bytes)
+        with closing(TrafficLog(file.append, wire)) as traffic:
             yield traffic

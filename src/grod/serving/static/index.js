@@ -6,6 +6,7 @@ const quoted = (label) => `“\u2068${label}\u2069”`;
 const keyField = find("[type=password]");
 // Above this p-value an input is ordinary, though a target for the error may still make it unknown.
 const ORDINARY = 0.05;
+const SHOWN_VALUES = 4;
 
 function element(tag, className, ...children) {
   const made = Object.assign(document.createElement(tag), { className });
@@ -41,7 +42,7 @@ function keyHeaders(health) {
 }
 
 function textRequest() {
-  const typed = find("textarea").value;
+  const typed = find("#message").value;
   const inputs = (find("#split input").checked ? typed.split("\n") : [typed]).filter((text) => text.trim());
   if (!inputs.length) throw new Error("Type a message first.");
   return { inputs, body: JSON.stringify({ inputs }) };
@@ -53,6 +54,21 @@ function imageRequest() {
   const body = new FormData();
   for (const file of inputs) body.append("inputs", file);
   return { inputs, body };
+}
+
+// Lists as JSON, Python or NumPy writes them, or else a row of numbers on each line.
+function vectorRequest() {
+  const typed = find("#vectors").value.trim();
+  if (!typed) throw new Error("Paste a vector first.");
+  const rows = typed.includes("[") ? typed.match(/(?<=\[)[^[\]]*(?=\])/g) : typed.split(/\s*\n\s*/);
+  if (!rows || typed.split("[").length !== typed.split("]").length) throw new Error("A bracket is missing. Paste the whole vector.");
+  const inputs = rows.map((row) => row.split(/[\s,]+/).filter(Boolean).map(toNumber));
+  return { inputs, body: JSON.stringify({ inputs }) };
+}
+
+function toNumber(word) {
+  if (!Number.isFinite(Number(word))) throw new Error(`${quoted(word.slice(0, 30))} is not a finite number.`);
+  return Number(word);
 }
 
 function reason(prediction, health) {
@@ -73,21 +89,34 @@ function reason(prediction, health) {
   return `The closest class is ${quoted(guess)}, but answering would risk too many mistakes. ${score}`;
 }
 
-function showInput(input, prediction) {
-  if (input instanceof File) {
-    const name = element("p", "note verbatim", input.name);
-    if (prediction.error) return [name];
-    const image = Object.assign(new Image(), { src: URL.createObjectURL(input), alt: "" });
-    image.onload = () => URL.revokeObjectURL(image.src);
-    image.onerror = () => image.remove(); // The model reads formats that a browser does not.
-    return [image, name];
-  }
+function showImage(file, prediction) {
+  const name = element("p", "note verbatim", file.name);
+  if (prediction.error) return [name];
+  const image = Object.assign(new Image(), { src: URL.createObjectURL(file), alt: "" });
+  image.onload = () => URL.revokeObjectURL(image.src);
+  image.onerror = () => image.remove(); // The model reads formats that a browser does not.
+  return [image, name];
+}
+
+function showVector(vector, prediction) {
+  const first = vector.slice(0, SHOWN_VALUES).map((value) => Number(value.toPrecision(3)));
+  if (vector.length > SHOWN_VALUES) first.push("…");
+  return [element("h3", "note", `Vector ${prediction.row}`), element("p", "verbatim", `[${first.join(", ")}]`)];
+}
+
+function showText(text, prediction) {
   const marks = (prediction.words ?? []).map(({ word }) => element("mark", "", word));
-  const shown = [element("h3", "note", "Message"), element("p", "verbatim", input.trim())];
+  const shown = [element("h3", "note", "Message"), element("p", "verbatim", text.trim())];
   const title = prediction.unknown ? "Least familiar words:" : "Deciding words:";
   if (marks.length) shown.push(element("p", "note words", title, ...marks.flatMap((mark) => [" ", mark])));
   return shown;
 }
+
+const MODALITIES = {
+  text: { request: textRequest, show: showText },
+  image: { request: imageRequest, show: showImage },
+  vector: { request: vectorRequest, show: showVector },
+};
 
 function showClass({ label, probability }) {
   const filled = element("i", "");
@@ -103,7 +132,7 @@ function showResult(input, prediction, health) {
   find(".badge", card).append(prediction.label ?? outcome);
   find(".reason", card).append(reason(prediction, health));
   find(".truncated", card).hidden = !prediction.truncated;
-  find(".input", card).append(...showInput(input, prediction));
+  find(".input", card).append(...MODALITIES[health.modality].show(input, prediction));
   find(".closest", card).hidden = outcome === "error";
   find(".closest", card).append(...(prediction.top_classes ?? []).map(showClass));
   return card;
@@ -117,7 +146,8 @@ async function describeModel() {
     : `It is set to call about ${percent(health.drift.reject_rate)} of known inputs unknown by mistake.`;
   find("#about").textContent = `The model answers with one of its classes, or with “unknown”. ${target}`;
   find("#footnote").textContent = `Model ${health.model}. What you try here is not logged, and does not count toward drift.`;
-  for (const part of document.querySelectorAll("[data-for]")) part.hidden = part.dataset.for !== health.modality;
+  for (const part of document.querySelectorAll("[data-for]")) part.hidden = !part.dataset.for.split(" ").includes(health.modality);
+  find("#vector-help").textContent = `Each is a list of ${health.dimension} numbers. Paste one or several.`;
   find("#key-field").hidden = !health.needs_api_key;
   find("#metrics").hidden = health.needs_api_key; // A link cannot carry the key.
   find("form").hidden = false;
@@ -126,7 +156,7 @@ async function describeModel() {
 
 async function classify() {
   const health = await describeModel();
-  const { inputs, body } = health.modality === "text" ? textRequest() : imageRequest();
+  const { inputs, body } = MODALITIES[health.modality].request();
   const request = { method: "POST", headers: keyHeaders(health), body };
   const { predictions } = await ask("predict?trial=true&explain=true", request);
   // Newest first, above the earlier trials, so that two wordings can be compared.
@@ -142,7 +172,7 @@ find("form").addEventListener("submit", async (event) => {
   await classify().catch((error) => say(error.message));
   find("button").disabled = false;
 });
-find("textarea").addEventListener("keydown", (event) => {
+find("form").addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) find("button").click();
 });
 describeModel().catch((error) => say(error.message));
