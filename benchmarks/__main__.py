@@ -27,6 +27,8 @@ BENCHMARKS = {
     "promise": "bank:promise",
     "fit": "bank:fitting",
     "large": "bank:large",
+    "copies": "near_copies:quality",
+    "grouping": "near_copies:speed",
     "scale": "scale:training",
     "stream": "scale:streaming",
     "serve": "scale:serve",

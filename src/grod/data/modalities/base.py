@@ -30,6 +30,10 @@ class InputKind(ABC):
     def describe(self, input: Any) -> str:
         """The input for a person to read in a terminal, or "" if it has no name."""
 
+    def fingerprint(self, input: Any) -> bytes:
+        """What near-copies share, as `fingerprinting.py` lays it out. Models store this too."""
+        return b""
+
     def preview(self, input: Any, keep_content: bool) -> dict[str, Any]:
         """What a bank row stores of the input."""
         return {}

@@ -10,6 +10,7 @@ from typing import Any
 
 from grod.data.cells import is_blank, plain, quoted
 from grod.data.examples import Examples, Input, Record, Skipped
+from grod.data.fingerprinting import image_sketch
 from grod.data.images import ImageRef
 from grod.data.inputs import is_image_object, is_pil
 from grod.data.locating import locate
@@ -50,6 +51,9 @@ class Images(InputKind):
 
     def digest(self, input: ImageRef) -> bytes:
         return input.digest()
+
+    def fingerprint(self, input: ImageRef) -> bytes:
+        return image_sketch(input)
 
     def describe(self, input: ImageRef) -> str:
         return input.name or ""

@@ -8,6 +8,7 @@ from typing import Any
 
 from grod.data.cells import is_blank, plain, valid_unicode
 from grod.data.examples import Input
+from grod.data.fingerprinting import text_fingerprint
 from grod.data.inputs import is_image_object, is_utf8_text, is_vector
 from grod.data.labels import fold
 from grod.data.limits import MAX_CELL_CHARS
@@ -42,6 +43,9 @@ class Texts(InputKind):
 
     def digest(self, input: str) -> bytes:
         return hashlib.blake2b(fold(input).encode(errors="replace"), digest_size=16).digest()
+
+    def fingerprint(self, input: str) -> bytes:
+        return text_fingerprint(input)
 
     def describe(self, input: str) -> str:
         return input

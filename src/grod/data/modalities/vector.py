@@ -12,6 +12,7 @@ import numpy as np
 
 from grod.data.cells import counted, is_blank, plain, quoted
 from grod.data.examples import Examples, Input, Record
+from grod.data.fingerprinting import vector_sketch
 from grod.data.modalities.base import InputKind
 from grod.data.table import peek
 from grod.errors import InputError
@@ -51,6 +52,9 @@ class Vectors(InputKind):
     def digest(self, input: np.ndarray) -> bytes:
         values = input.astype("<f4") + np.float32(0)  # Adding zero turns -0.0 into 0.0.
         return hashlib.blake2b(values.tobytes(), digest_size=16).digest()
+
+    def fingerprint(self, input: np.ndarray) -> bytes:
+        return vector_sketch(input)
 
     def describe(self, input: np.ndarray) -> str:
         first = ", ".join(f"{value:.3g}" for value in input[:_SHOWN_VALUES])
