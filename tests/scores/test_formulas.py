@@ -6,9 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import array_shapes, arrays
 from scipy.special import logsumexp, softmax
 
 from grod.errors import InputError
@@ -92,14 +89,11 @@ def test_ash_keeps_at_least_one_feature_and_says_so(case, caplog):
     assert "the largest one is kept" in caplog.text
 
 
-@settings(derandomize=True, deadline=None)
-@given(
-    arrays(np.float64, array_shapes(min_dims=2, max_dims=2), elements=st.floats(-1e6, 1e6)),
-    st.floats(0, 100),
-)
-def test_the_chunked_percentile_is_numpys(features, percentile):
-    ours = statistics.pooled_percentile(features, percentile)
-    assert ours == pytest.approx(np.percentile(features, percentile), abs=1e-6)
+@pytest.mark.parametrize("percentile", [1, 90, 100])
+def test_react_clips_at_a_percentile_of_all_coordinates(case, percentile):
+    clipped = case.queries.clip(max=np.percentile(case.features, percentile))
+    scores = case.fit("react", percentile=percentile).score(case.queries)
+    np.testing.assert_allclose(scores, -logsumexp(case.logits(clipped), axis=1))
 
 
 @pytest.mark.parametrize("unknown_output", [False, True])

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-from grod._util.checks import check_count
 from grod.errors import InputError
 from grod.methods.base import Method
 from grod.methods.cider import Cider
@@ -35,8 +34,6 @@ def create(name: str, in_features: int, num_classes: int, **options: Any) -> Met
     """The method of that name, for features `in_features` wide."""
     if name not in METHODS:
         raise InputError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
-    check_count("in_features", in_features)
-    check_count("num_classes", num_classes)
     parameters = inspect.signature(METHODS[name]).parameters.values()
     accepted = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
     for option in options:

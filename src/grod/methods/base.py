@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Literal
 
 from torch import Tensor, nn
 
+from grod._util.checks import check_count
+
 
 class Method(nn.Module, ABC):
     """Owns a head and its own state, and turns a batch of features into a loss.
@@ -30,8 +32,8 @@ class Method(nn.Module, ABC):
 
     def __init__(self, in_features: int, num_classes: int) -> None:
         super().__init__()
-        self.in_features = in_features
-        self.num_classes = num_classes
+        self.in_features = check_count("in_features", in_features)
+        self.num_classes = check_count("num_classes", num_classes)
 
     @abstractmethod
     def loss(self, features: Tensor, labels: Tensor) -> Tensor:

@@ -69,12 +69,9 @@ class Cider(LinearMethod):
         super().__init__(in_features, num_classes)
         if num_classes < 2:
             raise InputError("The methods 'cider' and 'npos' need at least two classes.")
-        check_positive("temperature", temperature)
-        check_open_share("momentum", momentum)
-        check_positive("compactness_weight", compactness_weight)
-        self.temperature = temperature
-        self.momentum = momentum
-        self.compactness_weight = compactness_weight
+        self.temperature = check_positive("temperature", temperature)
+        self.momentum = check_open_share("momentum", momentum)
+        self.compactness_weight = check_positive("compactness_weight", compactness_weight)
         self.head.requires_grad_(False)
         self.hidden = nn.Linear(in_features, in_features)
         self.projection = nn.Linear(in_features, EMBEDDING_WIDTH)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-NORM_EPSILON = 1e-4
+from grod.scores.gradient import soft_cosines
 
 
 class GodinHead(nn.Module):
@@ -25,7 +25,7 @@ class GodinHead(nn.Module):
 
     def h(self, features: Tensor) -> Tensor:
         """Cosines (N, K). The largest is G-ODIN's confidence."""
-        return F.linear(_near_unit(features.to(self.weight.dtype)), _near_unit(self.weight))
+        return soft_cosines(features.to(self.weight.dtype), self.weight)
 
     def g(self, features: Tensor) -> Tensor:
         """Divisors (N, 1)."""
@@ -44,7 +44,3 @@ class GodinHead(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return self.h(features) / self.g(features)
-
-
-def _near_unit(rows: Tensor) -> Tensor:
-    return rows / (torch.linalg.vector_norm(rows, dim=1, keepdim=True) + NORM_EPSILON)

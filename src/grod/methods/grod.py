@@ -55,10 +55,10 @@ class Grod(LinearMethod):
         always_lda: bool = False,
     ) -> None:
         super().__init__(in_features, num_classes)
-        check_non_negative("pull_weight", pull_weight)
+        self.pull_weight = check_non_negative("pull_weight", pull_weight)
         if withheld_weight is not None:
             check_non_negative("withheld_weight", withheld_weight)
-        check_share("warm_up", warm_up)
+        self.warm_up, self._warming_up = check_share("warm_up", warm_up), False
         if running_rows is not None:
             check_count("running_rows", running_rows)
         if running_rows == 1 or (soft_labels is True and running_rows is None):
@@ -78,7 +78,6 @@ class Grod(LinearMethod):
             always_lda,
             soft_labels,
         )
-        self.pull_weight, self.warm_up, self._warming_up = pull_weight, warm_up, False
         self.prototypes = Prototypes(num_classes, in_features) if pull_weight else None
         self._withholding_by_data = withheld_weight is None
         self.withheld_weight = WITHHELD_WEIGHT if withheld_weight is None else withheld_weight

@@ -118,10 +118,8 @@ class GrodHead(nn.Module):
         synthetic_weight: float = 1.0,
     ) -> None:
         super().__init__()
-        check_count("in_features", in_features)
-        check_count("num_classes", num_classes)
-        self.in_features = in_features
-        self.num_classes = num_classes
+        self.in_features = check_count("in_features", in_features)
+        self.num_classes = check_count("num_classes", num_classes)
         self._objective = GrodObjective(
             gamma, alpha, num, filter_strength, logit_scale, synthetic_weight
         )

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from grod._util.checks import check_count, check_non_negative, check_positive, check_share
-from grod.errors import InputError
 from grod.methods.cider import Cider
 from grod.methods.npos_outliers import ANCHORS, ClassQueues, sample_outliers
 from grod.methods.tensors import at_least_single
@@ -43,15 +42,10 @@ class Npos(Cider):
             momentum=momentum,
             compactness_weight=1.0,
         )
-        check_non_negative("outlier_weight", outlier_weight)
-        check_positive("noise_scale", noise_scale)
-        check_share("start_share", start_share)
-        check_count("queue_size", queue_size)
-        if queue_size < ANCHORS:
-            raise InputError(f"queue_size must be at least {ANCHORS}, not {queue_size}.")
-        self.outlier_weight = outlier_weight
-        self.noise_scale = noise_scale
-        self.start_share = start_share
+        self.outlier_weight = check_non_negative("outlier_weight", outlier_weight)
+        self.noise_scale = check_positive("noise_scale", noise_scale)
+        self.start_share = check_share("start_share", start_share)
+        check_count("queue_size", queue_size, ANCHORS)
         self.progress = 0.0
         self.queues = ClassQueues(num_classes, queue_size, in_features)
         self.discriminator = nn.Sequential(

@@ -17,8 +17,7 @@ class OutlierExposure(LinearMethod):
 
     def __init__(self, in_features: int, num_classes: int, *, outlier_weight: float = 0.5) -> None:
         super().__init__(in_features, num_classes)
-        check_non_negative("outlier_weight", outlier_weight)
-        self.outlier_weight = outlier_weight
+        self.outlier_weight = check_non_negative("outlier_weight", outlier_weight)
 
     def loss(self, features: Tensor, labels: Tensor) -> Tensor:
         log_probabilities = self.logits(features).log_softmax(dim=1)

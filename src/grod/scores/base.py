@@ -122,7 +122,7 @@ class Score(nn.Module, ABC):
     def tensors(self) -> dict[str, Tensor]:
         """Everything fitted, ready for safetensors. `grod.scores.restore` reads it back."""
         self._require_fitted()
-        return {name: _as_tensor(getattr(self, name)) for name in self._saved}
+        return {name: torch.as_tensor(np.asarray(getattr(self, name))) for name in self._saved}
 
     def load_tensors(self, tensors: Mapping[str, Tensor]) -> Self:
         names = ["width", "unknown_output", *self.fitted]
@@ -205,22 +205,20 @@ class Score(nn.Module, ABC):
                 )
             if len(outputs):
                 self._count_classes(outputs.shape[1], self.unknown_output)
-        scores = np.empty(len(rows))
-        with torch.no_grad(), torch.autocast("cpu", enabled=False):
-            for part in chunks(len(rows)):
-                given = None if outputs is None else as_double(outputs[part])
-                scores[part] = function(as_double(rows[part]), given).numpy()
-        return scores
+        return in_chunks(function, rows, outputs) if len(rows) else np.empty(0)
+
+
+def in_chunks(
+    function: Callable[[Tensor, Tensor | None], Tensor], rows: np.ndarray, logits: np.ndarray | None
+) -> np.ndarray:
+    """A function of features and logits, in double precision, a chunk of rows at a time."""
+    found = []
+    with torch.no_grad(), torch.autocast("cpu", enabled=False):
+        for part in chunks(len(rows)):
+            given = None if logits is None else as_double(logits[part])
+            found.append(function(as_double(rows[part]), given).numpy())
+    return np.concatenate(found)
 
 
 def as_double(array: np.ndarray) -> Tensor:
     return torch.from_numpy(np.array(array, dtype=np.float64, order="C"))
-
-
-def unit_length(features: Tensor) -> Tensor:
-    """z / max(‖z‖, 1e-12), row by row."""
-    return features / torch.linalg.vector_norm(features, dim=1, keepdim=True).clamp_min(1e-12)
-
-
-def _as_tensor(value: Tensor | float) -> Tensor:
-    return value if isinstance(value, Tensor) else torch.from_numpy(np.asarray(value))

@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from grod._util.arrays import chunks
+from grod._util.array_files import under, within
+from grod._util.arrays import unit_length
 from grod._util.checks import check_count
 from grod.errors import InputError
-from grod.scores.base import FitData, Score, as_double, unit_length
+from grod.scores.base import FitData, Score, as_double, in_chunks
 from grod.scores.inputs import class_indices, require_finite
 from grod.scores.kernel import fit_kernel, votes
 from grod.scores.mahalanobis import UnitMahalanobis
@@ -100,19 +101,16 @@ class Fused(Score):
         return torch.cat([scaled[:, :4], excess, scaled[:, 5:]], dim=1)
 
     def tensors(self) -> dict[str, Tensor]:
-        parts: dict[str, Any] = dict(self.distances)
-        return super().tensors() | {
-            f"{view}/{name}": value
-            for view, part in parts.items()
-            for name, value in part.tensors().items()
-        }
+        tensors = super().tensors()
+        for view, distance in self.distances.items():
+            assert isinstance(distance, Score)
+            tensors |= under(view, distance.tensors())
+        return tensors
 
     def load_tensors(self, tensors: Mapping[str, Tensor]) -> Self:
         self.distances.clear()
         for view in VIEWS:
-            prefix = f"{view}/"
-            own = {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
-            if own or view == "tuned":
+            if (own := within(view, tensors)) or view == "tuned":
                 self.distances[view] = UnitMahalanobis().load_tensors(own)
         return super().load_tensors(tensors)
 
@@ -140,7 +138,7 @@ class Fused(Score):
         scales = {"centre": np.zeros(len(EVIDENCE)), "spread": np.ones(len(EVIDENCE))}
         separation = ASSUMED_SEPARATION
         if len(held.views) > 1:
-            raw = self._of_rows(self._raw_evidence, held)
+            raw = in_chunks(self._raw_evidence, held.views, held.logits)
             scales = {"centre": raw.mean(axis=0), "spread": raw.std(axis=0).clip(SMALLEST_SPREAD)}
             separation = self._separation(rest, held)
         self._keep(parts | scales)
@@ -149,7 +147,7 @@ class Fused(Score):
         if held.logits is None:
             weights[EVIDENCE.index("logit")] = 0
         elif len(unknown.views):
-            found = (self._of_rows(self.evidence, rows) for rows in (held, unknown))
+            found = (in_chunks(self.evidence, rows.views, rows.logits) for rows in (held, unknown))
             weights = weights_for_unknowns(weights, *found)
         if rest is not train and len(held.views):
             parts = self._fit_parts(layout, train)
@@ -206,15 +204,6 @@ class Fused(Score):
                 found["unknown output"] = logits[:, -1] + found["logit"]
         absent = torch.zeros_like(found["kernel"])
         return torch.stack([found.get(name, absent) for name in EVIDENCE], dim=1)
-
-    @staticmethod
-    def _of_rows(function: Any, rows: ViewRows) -> np.ndarray:
-        found = []
-        with torch.no_grad(), torch.autocast("cpu", enabled=False):
-            for part in chunks(len(rows.views)):
-                logits = None if rows.logits is None else as_double(rows.logits[part])
-                found.append(function(as_double(rows.views[part]), logits).numpy())
-        return np.concatenate(found)
 
     def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
         return (self.evidence(features, logits) * self.weights).sum(dim=1)

@@ -14,8 +14,17 @@ from grod.errors import InputError
 from grod.scores.base import FitData, Score
 from grod.scores.logits import negative_max_probability, ranked_log_probabilities
 
-# G-ODIN's paper takes the step that makes known validation rows look least strange on average.
+# G-ODIN's paper takes the step that gives known validation rows the lowest mean score.
 EPSILONS = (0.0025, 0.005, 0.01, 0.02, 0.04, 0.08)
+
+
+def soft_cosines(features: Tensor, weight: Tensor) -> Tensor:
+    """G-ODIN's h (N, K): cosines between features and class vectors, with 1e-4 added to lengths."""
+    first, second = (
+        rows / (torch.linalg.vector_norm(rows, dim=-1, keepdim=True) + 1e-4)
+        for rows in (features, weight)
+    )
+    return first @ second.T
 
 
 class GradientScore(Score):
@@ -103,10 +112,7 @@ class GeneralizedOdin(GradientScore):
         return {}
 
     def _objective(self, features: Tensor, logits: Tensor) -> Tensor:
-        def shortened(rows: Tensor) -> Tensor:
-            return rows / (torch.linalg.vector_norm(rows, dim=1, keepdim=True) + 1e-4)
-
-        return self._known(shortened(features) @ shortened(self.weight).T).amax(dim=1)
+        return self._known(soft_cosines(features, self.weight)).amax(dim=1)
 
     def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
         return -self._objective(features, logits)

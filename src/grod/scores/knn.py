@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grod._util.arrays import chunks
+from grod._util.arrays import chunks, unit_length
 from grod._util.checks import check_count
 from grod.errors import InputError
-from grod.scores.base import FitData, Score, as_double, unit_length
+from grod.scores.base import FitData, Score, as_double
 from grod.scores.sampling import sample_rows
 
 log = logging.getLogger(__name__)

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grod._util.arrays import chunks
+from grod._util.arrays import chunks, unit_length
 from grod._util.checks import check_share
 from grod.errors import InputError
-from grod.scores.base import FitData, Score, as_double, unit_length
+from grod.scores.base import FitData, Score, as_double
 from grod.scores.statistics import principal_axes, second_moment, working_type
 
 # From this many rows per feature, Σ is used as measured.
@@ -62,11 +62,7 @@ class Mahalanobis(Score):
         anchors = means.astype(working_type(features))
 
         def deviations(rows: slice) -> np.ndarray:
-            part = features[rows].astype(anchors.dtype)
-            if self.unit:
-                part /= np.sqrt(np.vecdot(part, part)).clip(min=1e-12)[:, None]
-            part -= anchors[classes[rows]]
-            return part
+            return self._scaled(features[rows].astype(anchors.dtype)) - anchors[classes[rows]]
 
         variances, axes = principal_axes(second_moment(map(deviations, chunks(count)), width))
         shrinkage = self.shrinkage
@@ -85,7 +81,7 @@ class Mahalanobis(Score):
             "shrunk_by": shrinkage,
         }
 
-    def _scaled(self, features: Tensor) -> Tensor:
+    def _scaled(self, features: Any) -> Any:
         return unit_length(features) if self.unit else features
 
     def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:

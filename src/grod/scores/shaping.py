@@ -13,7 +13,7 @@ from torch import Tensor
 from grod._util.checks import check_number
 from grod.errors import InputError
 from grod.scores.base import FitData, Score
-from grod.scores.statistics import pooled_percentile
+from grod.scores.statistics import working_type
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +38,8 @@ class React(Score):
         )
 
     def _fit(self, known: FitData) -> dict[str, Any]:
-        return {"ceiling": np.array([pooled_percentile(known.features, self.percentile)])}
+        values = known.features.astype(working_type(known.features))
+        return {"ceiling": np.percentile(values, [self.percentile], overwrite_input=True)}
 
     def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
         return -self._known(self._head(torch.minimum(features, self.ceiling))).logsumexp(dim=1)

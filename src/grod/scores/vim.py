@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from grod._util.arrays import chunks
+from grod._util.arrays import chunks, squared_lengths
 from grod._util.checks import check_count
 from grod.errors import InputError
 from grod.scores.base import FitData, Score
@@ -63,9 +63,10 @@ class Vim(Score):
         if variances[dim:].sum() < FAINT_RESIDUAL * variances.sum():
             dtype = np.float64
         principal = axes[:, :dim].copy()
-        residual = _mean_residual(features, origin.astype(dtype), principal.astype(dtype))
+        subspace = origin.astype(dtype), principal.astype(dtype)
+        total = sum(float(_residual(features[rows], *subspace).sum()) for rows in chunks(count))
         # Identical rows leave no residual at all.
-        residual = max(residual, 1e-6 * math.sqrt(variances.sum())) or 1.0
+        residual = max(total / count, 1e-6 * math.sqrt(variances.sum())) or 1.0
         return {
             "origin": origin,
             "principal": principal,
@@ -107,11 +108,8 @@ class Vim(Score):
         return logits[:, :-1] if unknown_output else logits
 
     def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
-        shifted = features - self.origin
-        inside = shifted @ self.principal
-        squared = (shifted * shifted).sum(dim=1) - (inside * inside).sum(dim=1)
         energy = self._matched(logits, self.unknown_output).logsumexp(dim=1)
-        return self.alpha * squared.clamp_min(0).sqrt() - energy
+        return self.alpha * _residual(features, self.origin, self.principal) - energy
 
 
 class GrodVim(Vim):
@@ -131,11 +129,8 @@ class GrodVim(Vim):
         return torch.where(unknown_wins, 0.0, known).softmax(dim=1)
 
 
-def _mean_residual(features: np.ndarray, origin: np.ndarray, principal: np.ndarray) -> float:
-    total = 0.0
-    for rows in chunks(len(features)):
-        shifted = features[rows] - origin
-        inside = shifted @ principal
-        squared = np.vecdot(shifted, shifted) - np.vecdot(inside, inside)
-        total += float(np.sqrt(squared.clip(min=0)).sum())
-    return total / len(features)
+def _residual(features: Any, origin: Any, principal: Any) -> Any:
+    """r(z), (N,), of arrays or tensors."""
+    shifted = features - origin
+    squared = squared_lengths(shifted) - squared_lengths(shifted @ principal)
+    return squared[:, 0].clip(min=0) ** 0.5
