@@ -9,10 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import Timeout
-
-from grod._util.disk.atomic import replace_file
-from grod._util.disk.swap import lock_for, release
+from grod._util.disk.atomic import locked, replace_file, reporting_unwritable
+from grod._util.disk.swap import hidden_sibling
 from grod.errors import InputError, option
 from grod.storage.manifest import is_clutter
 
@@ -73,21 +71,13 @@ class StudyFolder:
 def open_folder(path: Path) -> Iterator[StudyFolder]:
     """Create or reopen a study's folder, and keep other runs out of it until the exit."""
     is_new = not os.path.lexists(path)
-    lock = lock_for(path / RECORD)
+    busy = f"Another comparison is running in {path}. Wait for it, or choose another folder."
+    with reporting_unwritable(str(path)):
+        _check_ours(path)
     try:
-        _check_ours(path, Path(lock.lock_file).name)
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise InputError(
-            f"Another comparison is running in {path}. Wait for it, or choose another folder."
-        ) from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {path}: {error.strerror}.") from error
-    try:
-        yield StudyFolder(path)
+        with locked(path / RECORD, busy, path):
+            yield StudyFolder(path)
     finally:
-        release(lock)
         if is_new:
             with suppress(OSError):
                 path.rmdir()  # only if the command was refused before it wrote anything
@@ -98,12 +88,12 @@ def write_text(path: Path, text: str) -> None:
         temporary.write_text(text, encoding="utf-8", newline="")
 
 
-def _check_ours(path: Path, lock_name: str) -> None:
+def _check_ours(path: Path) -> None:
     if not path.exists():
         return
     if not path.is_dir():
         raise InputError(f"{path} is a file. Give {option('output')} the name of a folder.")
-    names = set(os.listdir(path)) - {lock_name}
+    names = set(os.listdir(path)) - {hidden_sibling(path / RECORD, "lock").name}
     empty = all(is_clutter(name) or name.startswith(".grod-") for name in names)
     if not empty and _read_record(path) is None:
         raise InputError(

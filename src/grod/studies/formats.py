@@ -6,12 +6,12 @@ import csv
 import io
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from grod._util.terminal import printable
+from grod._util.terminal import aligned, printable
 from grod.data import neutralise_formula
-from grod.report.document import Section, Table
+from grod.report.document import Cell, Section, Table
 
 TEXT_WIDTH = 100
 # Markup, and the parts by which a renderer recognises a bare address.
@@ -20,6 +20,10 @@ CSV_COLUMNS = (
     *("method", "saw_real_outliers", "score", "ood", "metric", "seeds", "mean", "low", "high"),
     *("versus_ce", "versus_ce_low", "versus_ce_high", "verdict", "not_run"),
 )
+
+
+def plain_table(header: list[str], rows: Iterable[Sequence[str]], name_columns: int = 1) -> Table:
+    return Table(header, [[Cell(text) for text in row] for row in rows], name_columns)
 
 
 def as_text(sections: Iterable[Section]) -> str:
@@ -35,31 +39,21 @@ def as_text(sections: Iterable[Section]) -> str:
                 break_on_hyphens=False,
                 break_long_words=False,
             )
-        if section.table:
-            lines += ["", *_aligned(section.table)]
+        if table := section.table:
+            lines += ["", *aligned(_texts(table), _holds_numbers(table))]
     return "\n".join(lines[1:])
 
 
-def _aligned(table: Table) -> Iterator[str]:
-    rows = [[printable(text) for text in row] for row in _texts(table)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = (
-            text.ljust(width) if i < table.name_columns else text.rjust(width)
-            for i, (text, width) in enumerate(zip(row, widths, strict=True))
-        )
-        yield f"  {'  '.join(cells)}".rstrip()
-
-
-def as_markdown(title: str, sections: Iterable[Section]) -> str:
+def as_markdown(title: str, sections: Iterable[Section], figures: Iterable[str] = ()) -> str:
+    """`figures` are the names of image files beside the document."""
     blocks = [f"# {title}"]
     for section in sections:
         blocks += [f"## {_literal(section.title)}", *map(_literal, section.paragraphs)]
         if table := section.table:
             header, *rows = ([_literal(text) for text in row] for row in _texts(table))
-            rule = ["---" if i < table.name_columns else "---:" for i in range(len(header))]
+            rule = ["---:" if numbers else "---" for numbers in _holds_numbers(table)]
             blocks.append("\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows)))
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join([*blocks, *(f"![{name}]({name})" for name in figures)]) + "\n"
 
 
 def _literal(text: str) -> str:
@@ -68,6 +62,10 @@ def _literal(text: str) -> str:
 
 def _texts(table: Table) -> list[list[str]]:
     return [table.header, *([cell.text for cell in row] for row in table.rows)]
+
+
+def _holds_numbers(table: Table) -> list[bool]:
+    return [column >= table.name_columns for column in range(len(table.header))]
 
 
 def as_csv(results: dict[str, Any]) -> str:

@@ -8,12 +8,13 @@ from functools import partial
 from pathlib import Path
 
 from grod.report.document import Section
+from grod.studies.formats import plain_table
 from grod.studies.reproduce import features, lineups, tables
 from grod.studies.reproduce.bench import MS_PER_INPUT, TRAIN_SECONDS, Bench, Results
 from grod.studies.reproduce.lineups import CONTROL, GROD, MSP, SWEEPS, Row
 from grod.studies.reproduce.protocols import Protocol
 from grod.studies.reproduce.published import METRICS
-from grod.studies.reproduce.tables import shown, table
+from grod.studies.reproduce.tables import shown
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def _ablation(bench: Bench, results: Results) -> Findings:
     sweeps = Section(
         "Sweeps",
         ["Averages over the sets of unknowns. The paper gives these only as curves."],
-        table(["", *METRICS.values()], cells),
+        plain_table(["", *METRICS.values()], cells),
     )
     sections = tables.beside_the_paper("ablation", bench, rows, results)
     return Findings(
@@ -87,7 +88,7 @@ def _cost(bench: Bench, results: Results) -> Findings:
         )
     header = ["", "Fine-tuning, seconds", "Scoring, ms per input"]
     return Findings(
-        [Section("Time", paragraphs, table(header, cells))],
+        [Section("Time", paragraphs, plain_table(header, cells))],
         {"times": partial(draw_cost, rows=rows, results=results)},
     )
 
@@ -110,7 +111,9 @@ def _features(bench: Bench, results: Results) -> Findings:
             "seed's GROD model. t-SNE distorts distances, so this table gives each group's median "
             "distance to the nearest of those rows, among the features themselves."
         ],
-        table(["", "Distance"], [[name, f"{d:.3g}"] for name, d in found.distances().items()]),
+        plain_table(
+            ["", "Distance"], [[name, f"{d:.3g}"] for name, d in found.distances().items()]
+        ),
     )
     return Findings(
         [distances],

@@ -68,9 +68,8 @@ class Reproduction:
             figures = {f"{self.stem}-{name}.png": draw for name, draw in findings.figures.items()}
             for name, draw in figures.items():
                 draw(self.output / name)
-            links = "".join(f"\n![{name}]({name})\n" for name in figures)
             files = {
-                f"{self.stem}.md": as_markdown(self.title, sections) + links,
+                f"{self.stem}.md": as_markdown(self.title, sections, figures),
                 f"{self.stem}.json": self._as_json(results),
             }
             for name, text in files.items():

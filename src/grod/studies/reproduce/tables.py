@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from grod.data.cells import counted
-from grod.report.document import Cell, Section, Table
+from grod.report.document import Section
+from grod.studies.formats import plain_table
 from grod.studies.reproduce.bench import Bench, Results
 from grod.studies.reproduce.lineups import CONTROL, Row
 from grod.studies.reproduce.protocols import protocol_for
@@ -64,7 +65,7 @@ def beside_the_paper(
             )
             cells.append([row.title, *texts])
         title = ours if ours == theirs else f"{ours}, beside the paper's {theirs}"
-        sections.append(Section(title, table=table(["", *METRICS.values()], cells)))
+        sections.append(Section(title, table=plain_table(["", *METRICS.values()], cells)))
     return sections
 
 
@@ -122,10 +123,6 @@ def shown(estimate: Estimate | None, form: str = ".2f", factor: float = 100) -> 
         return MISSING
     margin = "" if estimate.margin is None else f" ± {factor * estimate.margin:{form.lstrip('+')}}"
     return f"{factor * estimate.mean:{form}}{margin}"
-
-
-def table(header: list[str], rows: Sequence[Sequence[str]]) -> Table:
-    return Table(header, [[Cell(text) for text in row] for row in rows])
 
 
 def _set_names(bench: Bench) -> dict[str, str]:

@@ -10,11 +10,12 @@ from pathlib import Path
 from grod._util.disk.atomic import replace_file
 from grod._util.progress import progress
 from grod.studies.folder import write_text
+from grod.studies.formats import as_markdown
 from grod.studies.reproduce.gaussian.figures import draw_figures
 from grod.studies.reproduce.gaussian.mixtures import best_possible
 from grod.studies.reproduce.gaussian.plan import MIXTURES, Job, Protocol
 from grod.studies.reproduce.gaussian.results import Results, Row
-from grod.studies.reproduce.gaussian.tables import as_markdown, claims
+from grod.studies.reproduce.gaussian.tables import claims, sections
 from grod.studies.reproduce.gaussian.training import run_job
 
 
@@ -28,7 +29,8 @@ def reproduce(folder: Path, protocol: Protocol) -> str:
     results = Results(protocol, runs, bayes)
     document = asdict(results) | {"claims": [claim._asdict() for claim in claims(results)]}
     write_text(folder / "gaussian.json", json.dumps(document, indent=1))
-    markdown = as_markdown(results, draw_figures(results, folder))
+    title = "Gaussian mixtures (Appendices G and H)"
+    markdown = as_markdown(title, sections(results), draw_figures(results, folder))
     write_text(folder / "gaussian.md", markdown)
     return markdown
 

@@ -6,40 +6,37 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from matplotlib import style
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from grod._util.disk.atomic import replace_file
-from grod.report.charts import CLASS_COLOURS, INK, KNOWN, STYLE, UNKNOWN_COLOURS
+from grod.report.charts import CLASS_COLOURS, INK, KNOWN, UNKNOWN_COLOURS
 from grod.studies.reproduce.gaussian.mixtures import draw_data
 from grod.studies.reproduce.gaussian.plan import CLUSTERS, GAMMAS, MIXTURES, NARROW, REAL
 from grod.studies.reproduce.gaussian.results import Results
+from grod.studies.reproduce.panels import panels
 
 UNKNOWN, BY_SCORE = UNKNOWN_COLOURS[:2]
 GROUPS = {"class 1": CLASS_COLOURS[0], "class 2": CLASS_COLOURS[1], "unknown": UNKNOWN}
-POINTS_SHOWN = 200
+POINTS_SHOWN, INCHES = 200, (11, 6.6)
 
 
 def draw_figures(results: Results, folder: Path) -> list[str]:
     """Write the figures, and return their file names."""
-    with style.context(["default", STYLE]):
-        figures = {"gaussian-depth.png": _depth_figure(results)}
-        for mixture in MIXTURES:
-            figures[f"gaussian-outliers-{mixture}.png"] = _outlier_figure(results, mixture)
-        for name, figure in figures.items():
-            with replace_file(folder / name) as temporary:
-                figure.savefig(temporary, dpi=80)
-    return list(figures)
+    names = ["gaussian-depth.png"]
+    with panels(folder / names[0], len(MIXTURES), 3, INCHES) as axes:
+        _draw_depths(axes, results)
+    for mixture in MIXTURES:
+        names.append(f"gaussian-outliers-{mixture}.png")
+        with panels(
+            folder / names[-1], 2, len(CLUSTERS), INCHES, sharex="row", sharey="row"
+        ) as axes:
+            _draw_outliers(axes.T, results, mixture)
+    return names
 
 
-def _depth_figure(results: Results) -> Figure:
-    figure = Figure(figsize=(11, 6.6), layout="constrained")
+def _draw_depths(rows: np.ndarray, results: Results) -> None:
     jobs = [job for job in results.jobs(4) if job.budget == NARROW]
     places, depths = np.arange(len(jobs)), [str(job.depth) for job in jobs]
-    rows = figure.subplots(len(MIXTURES), 3)
     for (mixture, title), (data, curves, bars) in zip(MIXTURES.items(), rows, strict=True):
         _scatter(data, mixture, "none", results.protocol.points)
         data.set_title(title)
@@ -62,13 +59,10 @@ def _depth_figure(results: Results) -> Figure:
         for axes in (curves, bars):
             axes.set_xticks(places, depths)
             axes.set_xlabel("Depth")
-    return _with_legend(figure)
 
 
-def _outlier_figure(results: Results, mixture: str) -> Figure:
-    figure = Figure(figsize=(11, 6.6), layout="constrained")
-    figure.suptitle(MIXTURES[mixture])
-    columns = figure.subplots(2, len(CLUSTERS), sharex="row", sharey="row").T
+def _draw_outliers(columns: np.ndarray, results: Results, mixture: str) -> None:
+    columns[0, 0].figure.suptitle(MIXTURES[mixture])
     for outliers, (curves, data) in zip(CLUSTERS, columns, strict=True):
         of = partial(results.values, mixture=mixture, outliers=outliers)
         for job, line in zip(results.jobs(5), ("o-", "s--"), strict=True):
@@ -82,7 +76,6 @@ def _outlier_figure(results: Results, mixture: str) -> Figure:
         curves.set(title=f"Outlier clusters: {outliers}", xlabel="γ", xticks=GAMMAS)
         _in_percent(curves)
         _scatter(data, mixture, outliers, results.protocol.points)
-    return _with_legend(figure)
 
 
 def _scatter(axes: Axes, mixture: str, outliers: str, points: int) -> None:
@@ -98,15 +91,3 @@ def _scatter(axes: Axes, mixture: str, outliers: str, points: int) -> None:
 def _in_percent(axes: Axes) -> None:
     axes.set_ylim(-0.04, 1.04)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-
-
-def _with_legend(figure: Figure) -> Figure:
-    """One legend for all the panels, with each name once."""
-    keys: dict[str, Artist] = {}
-    for axes in figure.axes:
-        handles, labels = axes.get_legend_handles_labels()
-        keys |= dict(zip(labels, handles, strict=True))
-    figure.legend(
-        keys.values(), keys, loc="outside lower center", ncols=4, frameon=False, handlelength=3.5
-    )
-    return figure

@@ -1,13 +1,16 @@
-"""The results as Markdown, with what the paper reports beside them."""
+"""The results in words and tables, with what the paper reports beside them."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
+from grod.report.document import Section, Table
+from grod.studies.formats import plain_table
 from grod.studies.reproduce.gaussian.plan import (
     CLASSES,
     CLUSTERS,
@@ -58,42 +61,41 @@ def _findings(results: Results, mixture: str) -> Iterator[tuple[str, str, str]]:
     yield "Three clusters: known accuracy, by γ", "perfect", by_gamma("known_accuracy", "three")
 
 
-def as_markdown(results: Results, figures: Sequence[str]) -> str:
+def sections(results: Results) -> Iterator[Section]:
     protocol = results.protocol
-    gammas = " / ".join(f"{gamma:g}" for gamma in GAMMAS)
-    blocks = [
-        "# Gaussian mixtures (Appendices G and H)",
+    reading = (
         f"Percentages on {protocol.points:,} test points of each class, as means over "
         f"{protocol.seeds} seeds, with the worst and best seed in brackets. A rejected known "
         'point counts as wrong. "Caught" is the share of unknowns rejected by the maximum '
         "classifier (19), unless the score-based one (20) is named; its threshold rejects "
         f'{protocol.reject_rate:.0%} of the known training points. "Learned" counts the seeds in '
-        f"which known accuracy and catch both reach {LEARNED:.0%}.",
-        "## Beside the paper",
-        f"Means over every model of Figure 4 or 5. γ runs over {gammas}.",
-        _table(["", "Paper", *MIXTURES.values()], claims(results), names=2),
-        "## A reference that knows the true densities",
-        _bayes(results),
-    ]
+        f"which known accuracy and catch both reach {LEARNED:.0%}."
+    )
+    yield Section("Protocol", [reading])
+    gammas = " / ".join(f"{gamma:g}" for gamma in GAMMAS)
+    yield Section(
+        "Beside the paper",
+        [f"Means over every model of Figure 4 or 5. γ runs over {gammas}."],
+        plain_table(["", "Paper", *MIXTURES.values()], claims(results), name_columns=2),
+    )
+    yield Section("A reference that knows the true densities", table=_bayes(results))
     for mixture, title in MIXTURES.items():
-        blocks += [f"## Figure 4: cross-entropy alone. {title}", _depths(results, mixture)]
+        yield Section(f"Figure 4: cross-entropy alone. {title}", table=_depths(results, mixture))
     for mixture, title in MIXTURES.items():
-        blocks += [f"## Figure 5: γ and outliers. {title}", _outliers(results, mixture)]
-    blocks += ["## Figures", *(f"![{name}]({name})" for name in figures)]
-    return "\n\n".join(blocks) + "\n"
+        yield Section(f"Figure 5: γ and outliers. {title}", table=_outliers(results, mixture))
 
 
-def _bayes(results: Results) -> str:
+def _bayes(results: Results) -> Table:
     metrics = ("closed_set_accuracy", "known_accuracy", "unknowns_caught")
     rows = []
     for mixture, title in MIXTURES.items():
         seeds = [row for row in results.bayes if row["mixture"] == mixture]
         rows.append([title, *(_range(np.array([s[name] for s in seeds])) for name in metrics)])
     header = ["Bayes' rule", "Known accuracy, never rejecting", "Known accuracy", "Caught"]
-    return _table(header, rows, names=1)
+    return plain_table(header, rows)
 
 
-def _depths(results: Results, mixture: str) -> str:
+def _depths(results: Results, mixture: str) -> Table:
     rows = []
     for job in results.jobs(4):
         plain = partial(results.values, job=job, mixture=mixture, outliers="none")
@@ -110,28 +112,24 @@ def _depths(results: Results, mixture: str) -> str:
         )
     header = ["Budget", "Depth", "Weights", "Training accuracy", "Known accuracy", "Caught"]
     header += ["Caught by (20)", "AUROC", "Trained on real unknowns: accuracy / caught"]
-    return _table(header, rows, names=1)
+    return plain_table(header, rows)
 
 
-def _outliers(results: Results, mixture: str) -> str:
+def _outliers(results: Results, mixture: str) -> Table:
     rows = []
-    for job in results.jobs(5):
-        for outliers in CLUSTERS:
-            for gamma in GAMMAS:
-                of = partial(
-                    results.values, job=job, mixture=mixture, outliers=outliers, gamma=gamma
-                )
-                accuracy, caught = of("known_accuracy"), of("unknowns_caught")
-                learned = np.sum(np.minimum(accuracy, caught) >= LEARNED)
-                rows.append(
-                    [
-                        *(f"{job.budget} × {job.depth}", outliers, f"{gamma:g}"),
-                        *(_range(accuracy), _range(caught), f"{learned} of {len(caught)}"),
-                        *(_mean(of("score_unknowns_caught")), _mean(of("auroc"))),
-                    ]
-                )
+    for job, outliers, gamma in product(results.jobs(5), CLUSTERS, GAMMAS):
+        of = partial(results.values, job=job, mixture=mixture, outliers=outliers, gamma=gamma)
+        accuracy, caught = of("known_accuracy"), of("unknowns_caught")
+        learned = np.sum(np.minimum(accuracy, caught) >= LEARNED)
+        rows.append(
+            [
+                *(f"{job.budget} × {job.depth}", outliers, f"{gamma:g}"),
+                *(_range(accuracy), _range(caught), f"{learned} of {len(caught)}"),
+                *(_mean(of("score_unknowns_caught")), _mean(of("auroc"))),
+            ]
+        )
     header = ["Budget × depth", "Clusters", "γ", "Known accuracy", "Caught", "Learned"]
-    return _table([*header, "Caught by (20)", "AUROC"], rows, names=2)
+    return plain_table([*header, "Caught by (20)", "AUROC"], rows, name_columns=2)
 
 
 def _mean(shares: np.ndarray) -> str:
@@ -140,8 +138,3 @@ def _mean(shares: np.ndarray) -> str:
 
 def _range(shares: np.ndarray) -> str:
     return f"{_mean(shares)} ({100 * shares.min():.0f}–{100 * shares.max():.0f})"
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]], names: int) -> str:
-    rule = ["---"] * names + ["---:"] * (len(header) - names)
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
