@@ -9,7 +9,7 @@ from grod.errors import InputError
 
 
 def ood_metrics(known_scores: ArrayLike, unknown_scores: ArrayLike) -> dict[str, float]:
-    """The five metrics, as fractions, of scores that are larger for stranger inputs.
+    """The five metrics, as fractions, of OOD scores, which are larger for unknown inputs.
 
     `fpr95_ood_positive` is the share of known inputs rejected when 95% of unknowns are caught.
     `fpr95_id_positive` is the share of unknowns accepted when 95% of known inputs are.

@@ -60,7 +60,7 @@ class Run(nn.Module):
     def backward(self, seed=0):
         torch.manual_seed(seed)
         pool = known(TRAIN) if self.method.outliers == "unused" else TRAIN
-        rows = pool[torch.randint(len(pool), (32,))].repeat(self.method.views)
+        rows = pool[torch.randint(len(pool), (32,))].repeat(self.method.augmented_copies)
         features = self.encoder(self.inputs[rows] + 0.1 * torch.randn_like(self.inputs[rows]))
         loss = self.method.loss(features, self.labels[rows])
         self.optimiser.zero_grad()
@@ -115,9 +115,9 @@ def test_degenerate_batches_stay_finite(name, batch, dtype):
     method = create(name, features.shape[1], num_classes)
     method.start(features.to(dtype), labels, labels.bincount(minlength=num_classes))
     method.advance(0.9)
-    features = features.to(dtype).repeat(method.views, 1).requires_grad_()
+    features = features.to(dtype).repeat(method.augmented_copies, 1).requires_grad_()
     with torch.autocast("cpu", dtype=torch.bfloat16, enabled=dtype == torch.bfloat16):
-        loss = method.loss(features, labels.repeat(method.views))
+        loss = method.loss(features, labels.repeat(method.augmented_copies))
     loss.backward()
     gradients = [p.grad for p in method.parameters() if p.grad is not None]
     for value in [loss, features.grad, *gradients, *method.state_dict().values()]:

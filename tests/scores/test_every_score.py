@@ -13,7 +13,7 @@ import torch
 
 from grod._util import arrays
 from grod.errors import InputError
-from grod.scores import SCORES, GradientScore, create, restore
+from grod.scores import SCORES, GradientScore, Score, create, restore
 from tests.scores.cases import make_case
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -47,11 +47,19 @@ def assert_same(actual, expected):
     np.testing.assert_allclose(actual, expected, rtol=1e-9, atol=1e-9, equal_nan=False)
 
 
-def test_larger_means_stranger(name, case):
+def test_unknown_inputs_score_higher(name, case):
     score = case.fit(name)
     scores = score.score(case.queries)
     assert (scores.dtype, scores.shape) == (np.float64, (60,))
     assert case.auroc(score) > 0.9
+
+
+@pytest.mark.parametrize("hook", ["_ood_scores", "_strangeness"])
+def test_a_users_own_score_works_under_either_name_of_its_formula(hook):
+    own = type(
+        "Own", (Score,), {"needs": "features", hook: lambda _, rows, logits: rows.sum(dim=1)}
+    )
+    assert own().fit([[0.0, 1.0]]).score([[2.0, 3.0]]).tolist() == [5]
 
 
 def test_row_order_changes_nothing(name, case):

@@ -18,8 +18,8 @@ class Method(nn.Module, ABC):
     loop seeds at each step.
     """
 
-    # With two views, a batch holds every row twice: all first views, then all second views.
-    views: ClassVar[int] = 1
+    # With two, a batch holds every row twice: all first copies, then all second copies.
+    augmented_copies: ClassVar[int] = 1
     # Real outliers come in the same batch, with the label `num_classes`.
     outliers: ClassVar[Literal["unused", "optional", "required"]] = "unused"
     # Whether the head has one more output, the last, meaning "unknown".

@@ -52,7 +52,7 @@ def compactness_loss(
 class Cider(LinearMethod):
     """L_dis + λ·L_comp on a projection of the features. The head is fitted afterwards."""
 
-    views = 2
+    augmented_copies = 2
     dispersion_weight = 1.0
     centre: Tensor
     prototypes: Tensor

@@ -65,9 +65,9 @@ class Npos(Cider):
 
     def loss(self, features: Tensor, labels: Tensor) -> Tensor:
         if self.training:
-            # Second views are near copies, and would be each row's nearest neighbours.
-            first_views = (len(labels) + 1) // 2
-            self.queues.push(features[:first_views], labels[:first_views])
+            # A row's second copy would be its nearest neighbour.
+            rows = (len(labels) + 1) // 2
+            self.queues.push(features[:rows], labels[:rows])
         with torch.autocast(features.device.type, enabled=False):
             outlier_loss = self.outlier_loss(features, self.synthesize())
         return super().loss(features, labels) + self.outlier_weight * outlier_loss

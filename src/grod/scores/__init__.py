@@ -1,4 +1,4 @@
-"""Scores that say how strange an input is, from its features. Larger is stranger.
+"""OOD scores from an input's features. An unknown input scores higher.
 
 detector = grod.scores.create("vim", dim=32).fit(features, labels, weight=W, bias=b)
 detector.score(new_features)

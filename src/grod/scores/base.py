@@ -30,10 +30,10 @@ class FitData:
 
 
 class Score(nn.Module, ABC):
-    """Features (N, d) and logits to scores (N,), larger for stranger inputs.
+    """Features (N, d) and logits to OOD scores (N,), larger for unknown inputs.
 
     A subclass stores each constructor option under its own name, returns what it learns from
-    `_fit`, lists those names in `fitted`, and does its maths in `_strangeness`.
+    `_fit`, lists those names in `fitted`, and does its maths in `_ood_scores`.
     """
 
     # "logits" suits any head. "linear_head" needs logits = weight @ features + bias exactly.
@@ -48,6 +48,11 @@ class Score(nn.Module, ABC):
     unknown_output: bool
     weight: Tensor
     bias: Tensor
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "_strangeness" in vars(cls):  # Users' scores may still define it under its first name.
+            cls._ood_scores = vars(cls)["_strangeness"]  # type: ignore[method-assign]
 
     def __init__(self) -> None:
         super().__init__()
@@ -116,7 +121,7 @@ class Score(nn.Module, ABC):
         usable = (features.sum(dim=1) + logits.sum(dim=1)).abs() < math.inf
         # Sorting and clipping can turn NaN into a plausible number, so they never see it.
         features, logits = (torch.where(usable[:, None], x, 0.0) for x in (features, logits))
-        scores = self._strangeness(features, logits)
+        scores = self._ood_scores(features, logits)
         return torch.where(usable & (scores.abs() < math.inf), scores, math.inf)
 
     def tensors(self) -> dict[str, Tensor]:
@@ -143,7 +148,7 @@ class Score(nn.Module, ABC):
         return {}
 
     @abstractmethod
-    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+    def _ood_scores(self, features: Tensor, logits: Tensor) -> Tensor:
         """Scores (N,) of finite float64 features (N, d) and the head's full output."""
 
     def _assumes_unknown_output(self, outputs: int, classes: np.ndarray | None) -> bool:

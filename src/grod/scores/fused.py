@@ -95,7 +95,7 @@ class Fused(Score):
         return self
 
     def evidence(self, features: Tensor, logits: Tensor | None) -> Tensor:
-        """(N, E) in the order of `EVIDENCE`, from float64 views. Larger is stranger."""
+        """(N, E) in the order of `EVIDENCE`, from float64 views. Unknown inputs have more."""
         scaled = (self._raw_evidence(features, logits) - self.centre) / self.spread
         excess = (scaled[:, 3:4] - EXCESS_FROM).clamp_min(0)
         return torch.cat([scaled[:, :4], excess, scaled[:, 5:]], dim=1)
@@ -205,7 +205,7 @@ class Fused(Score):
         absent = torch.zeros_like(found["kernel"])
         return torch.stack([found.get(name, absent) for name in EVIDENCE], dim=1)
 
-    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+    def _ood_scores(self, features: Tensor, logits: Tensor) -> Tensor:
         return (self.evidence(features, logits) * self.weights).sum(dim=1)
 
 

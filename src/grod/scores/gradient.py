@@ -89,7 +89,7 @@ class Odin(GradientScore):
         log_p, log_doubt = ranked_log_probabilities(self._known(logits) / self.temperature)
         return self.temperature * (log_p[:, 0] - log_doubt)
 
-    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+    def _ood_scores(self, features: Tensor, logits: Tensor) -> Tensor:
         return negative_max_probability(self._known(logits) / self.temperature)
 
 
@@ -114,5 +114,5 @@ class GeneralizedOdin(GradientScore):
     def _objective(self, features: Tensor, logits: Tensor) -> Tensor:
         return self._known(soft_cosines(features, self.weight)).amax(dim=1)
 
-    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+    def _ood_scores(self, features: Tensor, logits: Tensor) -> Tensor:
         return -self._objective(features, logits)

@@ -58,7 +58,7 @@ class NearestNeighbour(Score):
         default = int(np.clip(smallest // 10, 1, LARGEST_DEFAULT_K))
         return {"stored": stored.numpy(), "kth": self.k or default}
 
-    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+    def _ood_scores(self, features: Tensor, logits: Tensor) -> Tensor:
         queries = unit_length(features)
         # Searching in single precision is fast. Measuring in double precision keeps the batch's
         # rounding out of the score.

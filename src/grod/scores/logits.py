@@ -35,7 +35,7 @@ class MaxSoftmax(Score):
     needs = "logits"
     min_classes = 2
 
-    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+    def _ood_scores(self, features: Tensor, logits: Tensor) -> Tensor:
         return negative_max_probability(self._known(logits))
 
 
@@ -44,7 +44,7 @@ class MaxLogit(Score):
 
     needs = "logits"
 
-    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+    def _ood_scores(self, features: Tensor, logits: Tensor) -> Tensor:
         return -self._known(logits).amax(dim=1)
 
 
@@ -57,7 +57,7 @@ class Energy(Score):
         super().__init__()
         self.temperature = check_positive("temperature", temperature)
 
-    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+    def _ood_scores(self, features: Tensor, logits: Tensor) -> Tensor:
         return -self.temperature * (self._known(logits) / self.temperature).logsumexp(dim=1)
 
 
@@ -72,7 +72,7 @@ class GeneralizedEntropy(Score):
         self.gamma = check_positive("gamma", gamma)
         self.top = check_count("top", top)
 
-    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+    def _ood_scores(self, features: Tensor, logits: Tensor) -> Tensor:
         log_p, log_doubt = ranked_log_probabilities(self._known(logits))
         log_not_p = torch.cat([log_doubt[:, None], (1 - log_p[:, 1:].exp()).log()], dim=1)
         return (self.gamma * (log_p + log_not_p)[:, : self.top]).exp().sum(dim=1)

@@ -84,7 +84,7 @@ class Mahalanobis(Score):
     def _scaled(self, features: Any) -> Any:
         return unit_length(features) if self.unit else features
 
-    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+    def _ood_scores(self, features: Tensor, logits: Tensor) -> Tensor:
         # With w the whitened features, m_c = ‖w‖² − 2 w·μ_c + ‖μ_c‖².
         white = (self._scaled(features) - self.centre) @ self.whitening
         means = self.class_means

@@ -41,7 +41,7 @@ class React(Score):
         values = known.features.astype(working_type(known.features))
         return {"ceiling": np.percentile(values, [self.percentile], overwrite_input=True)}
 
-    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+    def _ood_scores(self, features: Tensor, logits: Tensor) -> Tensor:
         return -self._known(self._head(torch.minimum(features, self.ceiling))).logsumexp(dim=1)
 
 
@@ -75,7 +75,7 @@ class Ash(Score):
             )
         return {"kept": max(kept, 1)}
 
-    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+    def _ood_scores(self, features: Tensor, logits: Tensor) -> Tensor:
         values, places = features.topk(self.kept, dim=1)
         total = features.sum(dim=1, keepdim=True)
         if self.variant == "b":

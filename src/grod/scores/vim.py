@@ -107,7 +107,7 @@ class Vim(Score):
         """The logits (N, C) that the residual is weighed against."""
         return logits[:, :-1] if unknown_output else logits
 
-    def _strangeness(self, features: Tensor, logits: Tensor) -> Tensor:
+    def _ood_scores(self, features: Tensor, logits: Tensor) -> Tensor:
         energy = self._matched(logits, self.unknown_output).logsumexp(dim=1)
         return self.alpha * _residual(features, self.origin, self.principal) - energy
 

@@ -103,7 +103,7 @@ def train(
         if check_width is not None:
             check_width(width)
         method = methods.create(options.method, width, len(labels), **options.method_options or {})
-        options = complete(options, encoder, width, len(split.train), method.views)
+        options = complete(options, encoder, width, len(split.train), method.augmented_copies)
         _announce(options, encoder, split, processes)
         checkpoints = _checkpoints(
             workspace, options, [split.train, split.validation, split.outliers], processes
@@ -124,7 +124,9 @@ def train(
             torch.tensor(match_labels(part.labels, labels), dtype=torch.long)
             for part in (split.train, split.validation)
         )
-        frozen = _blocks_to_run_once(encoder, options.train_layers, method.views, processes)
+        frozen = _blocks_to_run_once(
+            encoder, options.train_layers, method.augmented_copies, processes
+        )
         with (
             memory_advice(options.batch_size),
             closing(Rows(views, inputs, frozen, processes, workspace, options.precision)) as rows,
@@ -138,7 +140,7 @@ def train(
                 len(labels),
                 per_step,
                 options.batch_size,
-                method.views,
+                method.augmented_copies,
                 options.seed,
             )
             _fine_tune(batches, method, options, validation_rows, validation_classes, checkpoints)

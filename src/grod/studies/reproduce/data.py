@@ -11,7 +11,7 @@ import numpy as np
 
 from grod.data import Examples, check_trainable
 from grod.studies.reproduce.protocols import Protocol
-from grod.studies.reproduce.sources import Source
+from grod.studies.reproduce.public_sets import PublicSet
 from grod.studies.run import Benchmark
 from grod.traffic.evaluation import sort_test_rows
 from grod.training.split import Split
@@ -33,12 +33,12 @@ class TaskData:
 def load(protocol: Protocol, root: Path | None) -> TaskData:
     known, sizes, shortfalls = protocol.known, protocol.sizes, []
 
-    def read(source: Source, split: str, labelled: bool = True) -> Examples:
-        examples = source.read(split, root, labelled)
-        expected = source.rows.get(split, len(examples))
+    def read(public_set: PublicSet, split: str, labelled: bool = True) -> Examples:
+        examples = public_set.read(split, root, labelled)
+        expected = public_set.rows.get(split, len(examples))
         if protocol.scale == "paper" and len(examples) != expected:
             shortfalls.append(
-                f"The {split} split of {source.title} has {len(examples):,} rows here, and "
+                f"The {split} split of {public_set.title} has {len(examples):,} rows here, and "
                 f"{expected:,} as published."
             )
             log.warning(shortfalls[-1])
@@ -58,7 +58,7 @@ def load(protocol: Protocol, root: Path | None) -> TaskData:
     test = sample(read(known, protocol.test_split), sizes.test)
     tested, classes, _, unseen = sort_test_rows(test, labels, None)
     ood = {
-        each.name: sample(read(each.source, each.split, labelled=False), sizes.unknown)
+        each.name: sample(read(each.public_set, each.split, labelled=False), sizes.unknown)
         for each in protocol.unknowns
     }
     # The paper's metrics need no threshold, so no row is spent on one.

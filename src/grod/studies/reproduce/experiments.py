@@ -83,7 +83,7 @@ def _cost(bench: Bench, results: Results) -> Findings:
     ]
     if bench.protocol.scale == "cpu":
         paragraphs.append(
-            "NPOS and CIDER see new views of each image, so they alone repeat the frozen layers "
+            "NPOS and CIDER see new copies of each image, so they alone repeat the frozen layers "
             "at every step. That widens their gap beyond what training every layer would show."
         )
     header = ["", "Fine-tuning, seconds", "Scoring, ms per input"]

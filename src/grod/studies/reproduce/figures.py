@@ -80,5 +80,5 @@ def draw_densities(path: Path, scores: Mapping[str, Mapping[str, np.ndarray]]) -
             bins = np.histogram_bin_edges(np.concatenate([*groups.values()]), BINS)
             for name, colour in zip(groups, (KNOWN, UNKNOWN_COLOURS[0]), strict=True):
                 panel.hist(groups[name], bins, density=True, color=colour, alpha=0.6, label=name)
-            panel.set(title=title, xlabel="Score: larger is stranger", ylabel="Density")
+            panel.set(title=title, xlabel="OOD score", ylabel="Density")
             panel.locator_params(axis="x", nbins=5)

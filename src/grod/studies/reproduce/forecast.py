@@ -40,15 +40,15 @@ def forecast(bench: Bench, rows: Sequence[Row], encoder: Encoder) -> list[str]:
 
 
 def training_passes(bench: Bench, variant: Variant, blocks: int, slowdown: float = 1) -> float:
-    split, views = bench.data.split, METHODS[variant.method].views
+    split, copies = bench.data.split, METHODS[variant.method].augmented_copies
     return fine_tuning_passes(
         bench.protocol.options,
         len(split.train),
         len(split.validation),
         blocks,
-        views=views,
-        # Every view of an image is a new image.
-        frozen_run_once=views == 1 or split.train.modality != "image",
+        views=copies,
+        # A text's copies differ only by dropout, but each copy of an image is a new image.
+        frozen_run_once=copies == 1 or split.train.modality == "text",
         slowdown=slowdown,
     )
 

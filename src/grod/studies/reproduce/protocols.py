@@ -7,8 +7,8 @@ from typing import Any
 
 from grod.errors import InputError, option
 from grod.options import Options
-from grod.studies.reproduce import sources
-from grod.studies.reproduce.sources import Source
+from grod.studies.reproduce import public_sets
+from grod.studies.reproduce.public_sets import PublicSet
 
 VIT, BERT = "google/vit-base-patch16-224", "google-bert/bert-base-uncased"
 DINO, MINILM = "facebook/dinov2-small", "sentence-transformers/all-MiniLM-L6-v2"
@@ -19,13 +19,13 @@ FEW_CLASSES_ALPHA, MANY_CLASSES_ALPHA = 1e-3, 0.1
 @dataclass(frozen=True)
 class Unknowns:
     in_paper: str  # the name that the paper's tables give these columns
-    source: Source
+    public_set: PublicSet
     split: str = "test"
     stands_in: bool = False
 
     @property
     def name(self) -> str:
-        return self.source.title if self.stands_in else self.in_paper
+        return self.public_set.title if self.stands_in else self.in_paper
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Sizes:
 @dataclass(frozen=True)
 class Protocol:
     task: str
-    known: Source
+    known: PublicSet
     unknowns: tuple[Unknowns, ...]
     options: Options
     alpha: float
@@ -51,7 +51,9 @@ class Protocol:
     stands_in_for: str | None = None  # the paper's known data, where `known` is another set
 
 
-def _recipe(backbone: str, lr: float, weight_decay: float, max_length: int | None) -> Options:
+def _appendix_options(
+    backbone: str, lr: float, weight_decay: float, max_length: int | None
+) -> Options:
     """Appendix J.1. Nothing is left to the defaults, which follow the hardware and the data."""
     return Options(
         backbone=backbone,
@@ -68,25 +70,35 @@ def _recipe(backbone: str, lr: float, weight_decay: float, max_length: int | Non
     )
 
 
-_IMAGES = _recipe(VIT, 1e-4, 0.05, None)
-_CIFAR10 = Unknowns("CIFAR-10", sources.CIFAR10)
-_CIFAR100 = Unknowns("CIFAR-100", sources.CIFAR100)
-_TINY = Unknowns("Tiny ImageNet", sources.TINY_IMAGENET, "val")
-_SVHN = Unknowns("SVHN", sources.SVHN)
-_OUT_OF_SCOPE = Unknowns("Out-of-scope queries", sources.CLINC150, "oos_test")
-_YELP = Unknowns("Yelp", sources.YELP)
+_IMAGES = _appendix_options(VIT, 1e-4, 0.05, None)
+_CIFAR10 = Unknowns("CIFAR-10", public_sets.CIFAR10)
+_CIFAR100 = Unknowns("CIFAR-100", public_sets.CIFAR100)
+_TINY = Unknowns("Tiny ImageNet", public_sets.TINY_IMAGENET, "val")
+_SVHN = Unknowns("SVHN", public_sets.SVHN)
+_OUT_OF_SCOPE = Unknowns("Out-of-scope queries", public_sets.CLINC150, "oos_test")
+_YELP = Unknowns("Yelp", public_sets.YELP)
 
-_PUBLISHED: dict[str, tuple[Source, tuple[Unknowns, ...], Options, float]] = {
-    "cifar10": (sources.CIFAR10, (_CIFAR100, _TINY, _SVHN), _IMAGES, FEW_CLASSES_ALPHA),
-    "cifar100": (sources.CIFAR100, (_CIFAR10, _TINY, _SVHN), _IMAGES, MANY_CLASSES_ALPHA),
-    "imagenet200": (sources.IMAGENET200, (_CIFAR10, _CIFAR100, _SVHN), _IMAGES, MANY_CLASSES_ALPHA),
+_PUBLISHED: dict[str, tuple[PublicSet, tuple[Unknowns, ...], Options, float]] = {
+    "cifar10": (public_sets.CIFAR10, (_CIFAR100, _TINY, _SVHN), _IMAGES, FEW_CLASSES_ALPHA),
+    "cifar100": (public_sets.CIFAR100, (_CIFAR10, _TINY, _SVHN), _IMAGES, MANY_CLASSES_ALPHA),
+    "imagenet200": (
+        public_sets.IMAGENET200,
+        (_CIFAR10, _CIFAR100, _SVHN),
+        _IMAGES,
+        MANY_CLASSES_ALPHA,
+    ),
     "clinc150": (
-        sources.CLINC150,
+        public_sets.CLINC150,
         (_OUT_OF_SCOPE,),
-        _recipe(BERT, 2e-5, 1e-3, 128),
+        _appendix_options(BERT, 2e-5, 1e-3, 128),
         FEW_CLASSES_ALPHA,
     ),
-    "imdb": (sources.IMDB, (_YELP,), _recipe(BERT, 2e-5, 1e-3, 512), FEW_CLASSES_ALPHA),
+    "imdb": (
+        public_sets.IMDB,
+        (_YELP,),
+        _appendix_options(BERT, 2e-5, 1e-3, 512),
+        FEW_CLASSES_ALPHA,
+    ),
 }
 
 _SMALL_IMAGES = {"backbone": DINO, "image_size": 112, "train_layers": 2, "epochs": 3}
@@ -121,11 +133,11 @@ def _reduced(protocol: Protocol, scale: str) -> Protocol:
         tasks = " and ".join(_REDUCTIONS[scale])
         raise InputError(f"{option('scale', scale)} is only for {tasks}.")
     sizes, changes = _REDUCTIONS[scale][protocol.task]
-    fashion = Unknowns(_SVHN.in_paper, sources.FASHION_MNIST, stands_in=True)
-    if protocol.known is sources.IMAGENET200:
+    fashion = Unknowns(_SVHN.in_paper, public_sets.FASHION_MNIST, stands_in=True)
+    if protocol.known is public_sets.IMAGENET200:
         protocol = replace(
             protocol,
-            known=sources.TINY_IMAGENET,
+            known=public_sets.TINY_IMAGENET,
             test_split="val",
             stands_in_for=protocol.known.title,
         )

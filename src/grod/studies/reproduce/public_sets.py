@@ -11,7 +11,7 @@ from grod.errors import InputError, option
 
 
 @dataclass(frozen=True)
-class Source:
+class PublicSet:
     title: str
     folder: str  # under --data
     modality: Modality
@@ -22,17 +22,14 @@ class Source:
     # The column that names each row's split, where the hub keeps them all in one table.
     split_column: str | None = None
 
-    def is_under(self, root: Path | None) -> bool:
-        return root is not None and (root / self.folder).is_dir()
-
     def has(self, split: str, root: Path | None) -> bool:
-        if root is not None and self.is_under(root):
+        if root is not None and (root / self.folder).is_dir():
             return _find(root / self.folder, split) is not None
         return split in self.rows
 
     def read(self, split: str, root: Path | None, labelled: bool) -> Examples:
         """All of a data set's splits come from one place, so that none can overlap another."""
-        if root is not None and self.is_under(root):
+        if root is not None and (root / self.folder).is_dir():
             if (path := _find(root / self.folder, split)) is None:
                 raise InputError(
                     f"{root / self.folder} has no split '{split}'. Add a table such as "
@@ -71,11 +68,11 @@ def _find(folder: Path, split: str) -> Path | None:
 _CIFAR_ROWS = {"train": 50_000, "test": 10_000}
 _CLINC_ROWS = {"train": 15_000, "val": 3000, "test": 4500, "oos_test": 1000}
 
-CIFAR10 = Source("CIFAR-10", "cifar10", "image", "uoft-cs/cifar10:", _CIFAR_ROWS)
-CIFAR100 = Source(
+CIFAR10 = PublicSet("CIFAR-10", "cifar10", "image", "uoft-cs/cifar10:", _CIFAR_ROWS)
+CIFAR100 = PublicSet(
     "CIFAR-100", "cifar100", "image", "uoft-cs/cifar100:", _CIFAR_ROWS, label_column="fine_label"
 )
-TINY_IMAGENET = Source(
+TINY_IMAGENET = PublicSet(
     "Tiny ImageNet",
     "tiny_imagenet",
     "image",
@@ -84,12 +81,12 @@ TINY_IMAGENET = Source(
     {"val": "valid"},
 )
 # The paper gives no size for it.
-IMAGENET200 = Source("ImageNet-200", "imagenet200", "image", None, {})
-SVHN = Source("SVHN", "svhn", "image", "ufldl-stanford/svhn:cropped_digits", {"test": 26_032})
-FASHION_MNIST = Source(
+IMAGENET200 = PublicSet("ImageNet-200", "imagenet200", "image", None, {})
+SVHN = PublicSet("SVHN", "svhn", "image", "ufldl-stanford/svhn:cropped_digits", {"test": 26_032})
+FASHION_MNIST = PublicSet(
     "Fashion-MNIST", "fashion_mnist", "image", "zalando-datasets/fashion_mnist:", {"test": 10_000}
 )
-CLINC150 = Source(
+CLINC150 = PublicSet(
     "CLINC150",
     "clinc150",
     "text",
@@ -99,5 +96,5 @@ CLINC150 = Source(
     label_column="domain",
     split_column="split",
 )
-IMDB = Source("IMDB", "imdb", "text", "stanfordnlp/imdb:", {"train": 25_000, "test": 25_000})
-YELP = Source("Yelp", "yelp", "text", "fancyzhx/yelp_polarity:", {"test": 38_000})
+IMDB = PublicSet("IMDB", "imdb", "text", "stanfordnlp/imdb:", {"train": 25_000, "test": 25_000})
+YELP = PublicSet("Yelp", "yelp", "text", "fancyzhx/yelp_polarity:", {"test": 38_000})
