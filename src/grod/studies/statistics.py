@@ -17,6 +17,14 @@ ROUNDING = 1e-12
 Verdict = Literal["better", "worse", "within noise", "no interval"]
 
 
+def shown(estimate: Estimate | None, form: str = ".2f", factor: float = 100, gap: str = " ") -> str:
+    """The mean and its margin, by default in percent. `gap` follows the ±."""
+    if estimate is None:
+        return "–"
+    text, margin = f"{factor * estimate.mean:{form}}", estimate.margin
+    return text if margin is None else f"{text} ±{gap}{factor * margin:{form.lstrip('+')}}"
+
+
 @dataclass(frozen=True)
 class Estimate:
     values: tuple[float, ...]  # one for each seed

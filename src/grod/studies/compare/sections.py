@@ -12,7 +12,7 @@ from grod.studies.compare.answer import plain_answer
 from grod.studies.compare.plan import BASELINE
 from grod.studies.compare.results import Results
 from grod.studies.runner import Key
-from grod.studies.statistics import CONFIDENCE, Estimate
+from grod.studies.statistics import CONFIDENCE, Estimate, shown
 
 
 def sections(results: Results) -> list[Section]:
@@ -66,8 +66,8 @@ def _training(results: Results) -> Section:
         if seconds is None or len(seconds.values) < len(results.plan.seeds):
             interrupted.append(method)
         keys = [Key(method, score, None, "accuracy") for score in deciders.values()]
-        cells = [c for key in keys for c in (_percent(results.get(key)), _versus(results, key))]
-        rows.append([Cell(_name(results, method)), *cells, _number(seconds)])
+        cells = [c for key in keys for c in (_number(results.get(key)), _versus(results, key))]
+        rows.append([Cell(_name(results, method)), *cells, _number(seconds, factor=1)])
     notes = ["Accuracy is in percent, and ignores rejection."]
     if voted:
         notes.append("The votes name the class themselves. Under every other score the head does.")
@@ -83,8 +83,8 @@ def _detection(results: Results, name: str) -> Section:
     for score, methods in _methods_by_score(results).items():
         for method in methods:
             keys = [Key(method, score, name, metric) for metric in METRIC_TITLES]
-            cells = [_percent(results[key]) for key in keys]
-            cells.append(_number(results[Key(method, score, None, "ms_per_input")], digits=2))
+            cells = [_number(results[key]) for key in keys]
+            cells.append(_number(results[Key(method, score, None, "ms_per_input")], ".2f", 1))
             names = Cell(score), Cell(_name(results, method))
             rows.append([*names, *cells, _versus(results, keys[0])])
     header = ["Score", "Method", *METRIC_TITLES.values(), "ms/input", "AUROC against ce"]
@@ -98,7 +98,7 @@ def _overview(results: Results) -> Section:
 
     def cell(method: str, score: str) -> Cell:
         won = (method, score) == best
-        return Cell(_percent(results.auroc(method, score)).text, "best" if won else "")
+        return Cell(_number(results.auroc(method, score)).text, "best" if won else "")
 
     rows = [
         [Cell(score), *(cell(m, score) if m in ran else Cell("–") for m in plan.methods)]
@@ -137,19 +137,12 @@ def _name(results: Results, method: str) -> str:
     return method + (" †" if results.plan.sees_outliers(method) else "")
 
 
-def _number(estimate: Estimate | None, scale: int = 1, digits: int = 1, sign: str = "") -> Cell:
-    if estimate is None:
-        return Cell("–")
-    text, margin = f"{scale * estimate.mean:{sign}.{digits}f}", estimate.margin
-    return Cell(text if margin is None else f"{text} ±{scale * margin:.{digits}f}")
-
-
-def _percent(estimate: Estimate | None) -> Cell:
-    return _number(estimate, scale=100)
+def _number(estimate: Estimate | None, form: str = ".1f", factor: float = 100) -> Cell:
+    return Cell(shown(estimate, form, factor, gap=""))
 
 
 def _versus(results: Results, key: Key) -> Cell:
     if key not in results.measured or (verdict := results.verdict(key)) is None:
         return Cell("")
-    text = f"{_number(results.against_baseline(key), scale=100, sign='+').text} {verdict}"
+    text = f"{_number(results.against_baseline(key), '+.1f').text} {verdict}"
     return Cell(text, verdict if verdict in ("better", "worse") else "")

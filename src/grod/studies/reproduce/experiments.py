@@ -14,7 +14,7 @@ from grod.studies.reproduce.bench import MS_PER_INPUT, TRAIN_SECONDS, Bench, Res
 from grod.studies.reproduce.lineups import CONTROL, GROD, MSP, SWEEPS, Row
 from grod.studies.reproduce.protocols import Protocol
 from grod.studies.reproduce.published import METRICS
-from grod.studies.reproduce.tables import shown
+from grod.studies.statistics import shown
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,8 @@ from grod.studies.reproduce.bench import Bench, Results
 from grod.studies.reproduce.lineups import CONTROL, Row
 from grod.studies.reproduce.protocols import protocol_for
 from grod.studies.reproduce.published import METRICS, published
-from grod.studies.statistics import Estimate
+from grod.studies.statistics import shown
 
-MISSING = "–"
 SCALES = {
     "paper": "The published protocol.",
     "cpu": "A reduction: a small backbone, less data and fewer epochs than the paper's.",
@@ -116,13 +115,6 @@ def records(experiment: str, bench: Bench, results: Results) -> list[dict[str, A
                 | {"paper": None if paper is None else round(paper / 100, 4)}
             )
     return found
-
-
-def shown(estimate: Estimate | None, form: str = ".2f", factor: float = 100) -> str:
-    if estimate is None:
-        return MISSING
-    margin = "" if estimate.margin is None else f" ± {factor * estimate.margin:{form.lstrip('+')}}"
-    return f"{factor * estimate.mean:{form}}{margin}"
 
 
 def _set_names(bench: Bench) -> dict[str, str]:
