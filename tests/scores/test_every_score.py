@@ -252,7 +252,7 @@ def test_a_missing_head_is_refused_only_where_needed(name, case):
             score.fit(case.features, case.labels)
         return
     score.fit(case.features, case.labels)
-    if score.needs == "logits":
+    if score.needs == "logits" and name != "fused":
         with pytest.raises(InputError, match="`weight`"):
             score.score(case.queries)
     score, logits = restore(name, {}, score.tensors()), case.logits(case.queries)

@@ -6,10 +6,12 @@ import torch
 from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
 
+from grod.errors import InputError
 from grod.metrics import ood_metrics
-from grod.scores import kernel, restore
+from grod.scores import create, kernel, restore
 from grod.scores.fused import Fused, ViewRows
 from grod.scores.weighing import EVIDENCE, class_separation, weights_for_unknowns
+from tests.scores.cases import make_case
 
 WIDTH = 16
 
@@ -109,6 +111,21 @@ def test_unknowns_that_look_more_known_never_reverse_a_weight():
     known, unknown = rng.normal(size=(100, 2)), rng.normal((-3, 2), size=(100, 2))
     first, second = weights_for_unknowns(np.ones(2), known, unknown)
     assert first == 0 < second
+
+
+@pytest.mark.parametrize("unknown_output", [False, True])
+def test_features_alone_are_enough_to_fit_and_to_score(unknown_output):
+    case = make_case()
+    score = create("fused").fit(case.features, case.labels, unknown_output=unknown_output)
+    expected = case.fit("fused").score(case.queries).tolist()
+    assert score.score(case.queries).tolist() == expected
+    assert restore("fused", {}, score.tensors()).score(case.queries).tolist() == expected
+
+
+def test_logits_that_have_weight_cannot_be_left_out():
+    world = World(classes_are_topics=True)
+    with pytest.raises(InputError, match="needs logits"):
+        world.fit().score(world.rows(5).views)
 
 
 def test_views_survive_saving():

@@ -37,6 +37,7 @@ FEWEST_HELD_ROWS, MOST_HELD_ROWS = 20, 2000
 ASSUMED_SEPARATION = 0.8
 SMALLEST_SPREAD = 1e-6
 VIEWS = ("tuned", "pretrained", "lower")
+FROM_LOGITS = ("logit", "unknown output")
 KERNEL_TENSORS = ("axes", "centres", "offsets", "coefficients")
 
 
@@ -204,6 +205,11 @@ class Fused(Score):
                 found["unknown output"] = logits[:, -1] + found["logit"]
         absent = torch.zeros_like(found["kernel"])
         return torch.stack([found.get(name, absent) for name in EVIDENCE], dim=1)
+
+    def _head(self, features: Tensor) -> Tensor:
+        if self._has_head or any(self.weights[EVIDENCE.index(name)] for name in FROM_LOGITS):
+            return super()._head(features)
+        return features.new_zeros(len(features), 2)  # They have no weight, so any will do.
 
     def _ood_scores(self, features: Tensor, logits: Tensor) -> Tensor:
         return (self.evidence(features, logits) * self.weights).sum(dim=1)
