@@ -1,10 +1,12 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
-from grod.cli import main
+from grod.cli import common, main
+from grod.data import read_examples
 from grod.errors import InputError
 from grod.studies import run
 from grod.studies.compare import files
@@ -232,6 +234,13 @@ def refusal(result):
 )
 def test_bad_options_leave_nothing_behind(grod_cli, command, tmp_path, more, message):
     assert message in refusal(grod_cli(*command(tmp_path / "new", *more)))
+    assert not list(tmp_path.iterdir())
+
+
+def test_vectors_are_refused(grod_cli, command, data, tmp_path, monkeypatch):
+    vectors = replace(read_examples(data / "train.csv"), modality="vector")
+    monkeypatch.setattr(common, "read_training_data", lambda *_, **__: (vectors, None, None))
+    assert "train.csv holds vectors" in refusal(grod_cli(*command(tmp_path / "new")))
     assert not list(tmp_path.iterdir())
 
 

@@ -70,6 +70,11 @@ def compare(
             [train], val, outliers, text_column, label_column, encoding=encoding
         )
         modality, columns = known.modality, (known.text_column, known.label_column)
+        if modality not in ("text", "image"):
+            raise InputError(
+                f"grod compare fine-tunes a backbone on texts or images, and {known.source} holds "
+                f"{modality}s. Use grod train and grod evaluate, or grod.scores in Python."
+            )
         tested = read_examples(test, modality=modality, prefer=columns, encoding=encoding)
         unknown = common.read_unknowns(sources, tested, encoding)
 
