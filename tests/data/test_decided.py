@@ -27,7 +27,7 @@ def predict(write):
 
 
 @pytest.mark.parametrize("passes", [1, 2])
-@pytest.mark.parametrize("name", ["label", "colour", "decision", "confidence"])
+@pytest.mark.parametrize("name", ["label", "Label", "colour", "decision", "confidence"])
 def test_the_users_own_labels_are_used(write, predict, name, passes):
     path = table(write, text=TEXTS, category=OTHER_LABELS, **{name: LABELS})
     for _ in range(passes):
@@ -35,7 +35,7 @@ def test_the_users_own_labels_are_used(write, predict, name, passes):
     model = {"modality": "text", "prefer": ("text", name)}
     assert read_examples(path, **model).labels == LABELS
     assert read_calibration_set(path, **model, classes=["refund"]).labels == LABELS
-    if name == "label":
+    if name.lower() == "label":
         assert read_examples(path).labels == LABELS
 
 
@@ -55,8 +55,9 @@ def test_answers_alone_are_no_labels_until_their_column_is_named(write, predict,
 
 
 def test_the_other_formats_are_refused_too(write, tmp_path, predict):
-    with pytest.raises(InputError, match="model's decisions"):
-        read_examples(predict(table(write, text=TEXTS, label=LABELS), "table"))
+    for format in ("table", "jsonl"):
+        with pytest.raises(InputError, match="model's decisions"):
+            read_examples(predict(table(write, text=TEXTS, label=LABELS), format))
     Image.new("L", (4, 4)).save(tmp_path / "a.png")
     path = predict(tmp_path / "a.png", "jsonl", "image")
     with pytest.raises(InputError, match="model's own answer"):
@@ -72,3 +73,9 @@ def test_a_logs_decision_is_no_label_but_a_label_added_to_it_is(write, predict):
     lines = zip(map(json.loads, log.read_text().splitlines()), LABELS, strict=True)
     log.write_text("".join(json.dumps(line | {"label": k}) + "\n" for line, k in lines))
     assert read_examples(log).labels == read_examples(predict(log)).labels == LABELS
+
+
+@pytest.mark.parametrize("tidy", [str.upper, lambda header: header.replace("_", " ").title()])
+def test_a_header_that_was_tidied_in_a_spreadsheet_hides_nothing(write, predict, tidy):
+    header, rows = predict(table(write, text=TEXTS, label=LABELS)).read_text().split("\n", 1)
+    assert read_examples(write(f"{tidy(header)}\n{rows}"), **TRAINED).labels == LABELS

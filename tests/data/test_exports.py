@@ -197,7 +197,7 @@ def test_a_denied_label_is_none_unless_it_is_the_only_class(write):
     no = yes | {"text": "it droops", "answer": "reject"}
     unsure = yes | {"answer": "ignore"}
     both = [("it droops", "not pests"), ("slugs ate it", "pests")]
-    assert read(no, unsure, yes) == both
+    assert read(no, unsure, yes) == read("a stray first line", no, yes) == both
     assert read(no, yes, yes | {"label": "food"}) == [both[1], ("slugs ate it", "food")]
     assert read(*({"text": t, "cats": {"pests": i}} for i, (t, _) in enumerate(both))) == both
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from grod.data import names
 from grod.data.cells import is_blank, quoted
 from grod.data.column import Column
-from grod.data.decided import answer_columns
+from grod.data.decided import OTHER_FIELDS, answer_columns
 from grod.data.examples import Modality
 from grod.data.inputs import is_image_object
 from grod.data.label_column import LabelPicker
@@ -92,7 +92,7 @@ class _Chooser(Picker):
 
     def _warn_of_answers(self, label: Column | None) -> None:
         answers, source = answer_columns(self.table.columns), self.table.source
-        if label and label.name in answers:
+        if label and label.name in answers.values():
             log.warning(
                 f"{source}: a model wrote the column {quoted(label.name)}. It is taken as the "
                 "truth because it was named, which is right only if a person checked every row."
@@ -170,6 +170,13 @@ class _Chooser(Picker):
         # A position in another file says little about this one, so it only settles ties.
         if trained and not trained.isdecimal() and (found := named_column(columns, trained)):
             return found
+        if answers := answer_columns(self.table.columns).values():
+            columns = [c for c in columns if c.name not in answers]
+            if {c.name for c in columns} <= OTHER_FIELDS:
+                raise InputError(
+                    f"{self.table.source} holds a model's decisions, without their inputs. Only "
+                    "the CSV output of predict carries the inputs along."
+                )
         if vectors := self._vectors(columns):
             return self._only(
                 best_named(vectors, names.VECTOR_NAMES), "input", "vector_column", trained

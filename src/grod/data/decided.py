@@ -7,28 +7,37 @@ from grod.errors import InputError
 
 # The first line of `predict`'s table for the terminal.
 TABLE_HEADER = re.compile(r" *row +decision +confidence +p-value +input\s*")
-_ANSWERS = {"label", "unknown", "best_guess", "confidence", "ood_score", "p_value", "alternatives"}
+_ANSWERS = ("label", "unknown", "best_guess", "confidence", "ood_score", "p_value", "error")
+OTHER_FIELDS = {"row", "top_classes", "nearest", "alternatives", "truncated", "words"}
 
 
 class OnlyDecisions(InputError):
     """Labels were asked of a file that holds only a model's own decisions."""
 
 
-def answer_columns(columns: Sequence[str]) -> set[str]:
-    """The columns that a model filled in. People add a `label` to a log, so that is not one."""
-    logged = "decision" in columns and "best_guess" in columns and "ood_score" not in columns
-    if logged:
-        return {"decision", "best_guess"}
-    if "best_guess" not in columns and "ood_score" not in columns:
-        return set()
+def answer_columns(columns: Sequence[str]) -> dict[str, str]:
+    """The columns that a model filled in, by the names that grod gave them."""
+    # The user's own `Label` is no clash for `predict`, so the exact name comes last and wins.
+    here = {_as_written(name): name for name in columns} | {n: n for n in columns if n in _ANSWERS}
+    if "best_guess" not in here and "ood_score" not in here:
+        return {}
+    if "decision" in here and "ood_score" not in here:  # A log, to which people add a `label`.
+        return {name: here[name] for name in ("decision", "best_guess")}
     # `predict` carries an earlier model's answers along too, after any of the user's labels.
-    earlier = len(carried(columns, "ood_score"))
-    found = {*carried(columns, "label")[::-1][:earlier], *carried(columns, "best_guess")}
-    if len(carried(columns, "best_guess")) > earlier:
-        found.add("decision")
-    return (_ANSWERS | found).intersection(columns)
+    names = list(here)
+    earlier, guesses = len(carried(names, "ood_score")), carried(names, "best_guess")
+    found = [*_ANSWERS, *carried(names, "label")[::-1][:earlier], *guesses]
+    if len(guesses) > earlier:
+        found.append("decision")
+    return {name: here[name] for name in found if name in here}
 
 
 def carried(columns: Sequence[str], name: str) -> list[str]:
     """The columns that had this name before `predict` needed it for one of its own."""
-    return [each for each in columns if re.fullmatch(f"(input_)+{re.escape(name)}", each)]
+    pattern = f"(input_)+{re.escape(_as_written(name))}"
+    return [each for each in columns if re.fullmatch(pattern, _as_written(each))]
+
+
+def _as_written(name: str) -> str:
+    """People tidy a header in a spreadsheet, to `Best guess` or `P-value`."""
+    return re.sub(r"[ -]", "_", name.lower())

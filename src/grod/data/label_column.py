@@ -24,14 +24,14 @@ def are_true_labels(column: str | None, values: Iterable[Any], request: Request)
 
 class LabelPicker(Picker):
     @cached_property
-    def answers(self) -> set[str]:
+    def answers(self) -> dict[str, str]:
         return answer_columns(self.table.columns)
 
     def choose(self, columns: list[Column]) -> tuple[Column | None, dict[str, str] | None]:
         """The label column, or else the classes of one-hot columns."""
         request, columns = (
             self.request,
-            [c for c in columns if not (c.holds_origins or c.name in self.answers)],
+            [c for c in columns if not (c.holds_origins or c.name in self.answers.values())],
         )
         with suppress(*(() if request.labelled else (InputError,))):
             classes = self._one_hot(columns)
@@ -123,7 +123,7 @@ class LabelPicker(Picker):
         if "label" in self.answers:
             advice = (
                 "Its column 'label' is the model's own answer. If a person has checked every row "
-                f"of it, say so with {option('label_column', 'label')}."
+                f"of it, say so with {option('label_column', self.answers['label'])}."
             )
         return f"{self.table.source} holds a model's decisions, and no labels. {advice}"
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from grod.data.cells import quoted
 from grod.data.formats.shapes import Malformed, Records, need, search
+from grod.data.names import words
 from grod.data.table import Row, Table
 
 EXAMPLE_KEYS = ("examples", "patterns", "utterances", "texts", "sentences", "trainingPhrases")
 CHATBOT_KEYS = (*EXAMPLE_KEYS, "text")
-_CX_COLUMNS = _CX_INTENT, _, _CX_PHRASE = ["Intent Display Name", "Language", "Phrase"]
 _CX_ENTITY = re.compile(r"\(([^()]*)\)\[@[^\[\]]*\]")  # (text)[@entity, parameter]
 _LU_ENTITY = re.compile(r"\{@?(?:[^{}=]*=\s*)?|\}")  # {@entity=text}, which may be nested
 
@@ -62,12 +62,13 @@ def lu(lines: Iterable[str]) -> Records:
 def mend_cx_table(table: Table) -> Table:
     """Dialogflow CX's CSV names an intent only beside its first phrase. Other tables pass."""
 
-    def mended(rows: Iterator[Row], intent: str = "") -> Iterator[Row]:
+    def mended(rows: Iterator[Row], label: str, text: str, intent: str = "") -> Iterator[Row]:
         for row in rows:
-            intent = row.cells[_CX_INTENT].strip() or intent
-            phrase = _CX_ENTITY.sub(r"\1", row.cells[_CX_PHRASE])
-            yield row._replace(cells=row.cells | {_CX_INTENT: intent, _CX_PHRASE: phrase})
+            intent = row.cells[label].strip() or intent
+            phrase = _CX_ENTITY.sub(r"\1", row.cells[text])
+            yield row._replace(cells=row.cells | {label: intent, text: phrase})
 
-    if table.columns[:3] == _CX_COLUMNS:
-        table.rows, table.layout["format"] = mended(table.rows), "Dialogflow CX"
+    named = {"".join(words(name)): name for name in table.columns}
+    if (label := named.get("intentdisplayname")) and (text := named.get("phrase")):
+        table.rows, table.layout["format"] = mended(table.rows, label, text), "Dialogflow CX"
     return table

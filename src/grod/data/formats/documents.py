@@ -206,9 +206,9 @@ def _ungroup(record: Any) -> list[Any]:
 def _records_table(
     records: Iterable[Any], source: str, layout: dict[str, Any], request: Request
 ) -> Table:
-    first, records = peek(records, 1)
+    first, records = peek(records, 5)  # The very first may be a comment, or damaged.
     tools = (p for p in exports.RECORD_PLATFORMS if has(first, *p.keys))
-    if tool := next((p for p in tools if search(p.known_by, first[0])), None):
+    if tool := next((p for p in tools if search(f"[?{p.known_by}]", first)), None):
         layout["format"] = tool.name
         records = tool.with_labels(records, None if request.takes_labels else request.sample_rows)
     sample, records = peek(records, request.sample_rows)
