@@ -22,10 +22,10 @@ def _dense_views(setup: Setup, name: str, most: int | None = None):
     from benchmarks.frozen_cache import share_frozen_blocks
     from grod._util.array_files import read_arrays, write_arrays
     from grod._util.processes import ProcessGroup
+    from grod.embedders.batches import embed_all
+    from grod.embedders.transformer import TransformerEmbedder
     from grod.embeddings import Embeddings
     from grod.encoders import Views
-    from grod.encoders.embedder import TorchEmbedder
-    from grod.model.model import embed_all
     from grod.options import Options
     from grod.training.defaults import usual_layers
     from grod.training.run import load_encoder
@@ -35,7 +35,9 @@ def _dense_views(setup: Setup, name: str, most: int | None = None):
     if examples.modality == "image":
         share_frozen_blocks(setup.work / "frozen")
     encoder = load_encoder(examples, Options(), ProcessGroup.join(None))[0]
-    embedder = TorchEmbedder(Views.plan(encoder, 0, usual_layers(encoder), examples.inputs[0]))
+    embedder = TransformerEmbedder(
+        Views.plan(encoder, 0, usual_layers(encoder), examples.inputs[0])
+    )
     path = setup.work / f"views-{name.replace('/', '-')}-{len(examples)}.safetensors"
     if not path.exists():
         write_arrays(path, embed_all(embedder, examples.inputs, "Encoding"))
@@ -44,12 +46,10 @@ def _dense_views(setup: Setup, name: str, most: int | None = None):
 
 def _reject_rates(setup: Setup, name: str, draws: int, tripled: bool, pool: int) -> list[float]:
     """Train on a random draw of the pool, and decide on all its other rows."""
-    from grod.data.joining import digests
-    from grod.detector.votes import MOST_EXACT_ROWS
     from grod.embeddings import Embeddings
-    from grod.model import ModelInfo, Outputs
+    from grod.model import ModelInfo
     from grod.options import Options
-    from grod.training.assembling import voting_model
+    from grod.training.assembling import transformer_model
 
     embedder, examples, views = _dense_views(setup, name, pool)
     tokens = embedder.encoder.prepare(examples.inputs)[0] if examples.modality == "text" else []
@@ -61,12 +61,12 @@ def _reject_rates(setup: Setup, name: str, draws: int, tripled: bool, pool: int)
             drawn = np.concatenate([drawn, *[drawn[: DRAWN_ROWS // 2]] * 2])
         rows = examples.subset(drawn), views.take(drawn)
         info = ModelInfo(Options())
-        model = voting_model(embedder, info, rows, None, digests([]), MOST_EXACT_ROWS)
+        model = transformer_model(embedder.views, info, rows, None)
         others = views.take(fresh)
         if tokens:
             lexical = model.embedder.lexicon.embed(tokens[i] for i in fresh)
             others = Embeddings({**others, "lexical": lexical})
-        rates.append(100 * model.rejects(Outputs.of(model.detector.scorer, others)).mean())
+        rates.append(100 * model.detector.decide(others).rejected.mean())
     return rates
 
 
@@ -138,8 +138,11 @@ def _made_up_fit(rows: int, classes: int = 1000) -> tuple[float, float, float]:
     for name, width in {"top": 384, "lower": 384, "lexical": 512}.items():
         views[name] = rng.standard_normal((rows, width), np.float32)
         views[name].reshape(-1, classes, width)[:] += rng.standard_normal((classes, width))
-    names, origins = [str(k) for k in range(classes)], [{"row": i + 1} for i in range(rows)]
-    bank = Bank(names, truth, Embeddings(views), rng.permutation(rows), origins, np.arange(0))
+    names, previews = [str(k) for k in range(classes)], [{"row": i + 1} for i in range(rows)]
+    weights = {"top": 0.7, "lower": 0.2, "lexical": 0.1}
+    bank = Bank(
+        names, truth, Embeddings(views), rng.permutation(rows), previews, np.arange(0), weights
+    )
     started, used = time.perf_counter(), time.process_time()
     detector = Detector.fit(bank, Calibration(np.empty(0), 0.05))
     accuracy = float(np.mean(detector.left_out.guesses == truth))

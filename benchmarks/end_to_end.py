@@ -74,7 +74,7 @@ def _same_run(folder: Path, train: Path) -> tuple[dict, list[Any], list[int], li
     inputs, labels, names = peer.read(train)
     manifest = json.loads((folder / "grod.json").read_text())
     bank = read_detector(folder, manifest).bank
-    kept = [origin["row"] - 1 for origin in compress(bank.origins, bank.trained)]
+    kept = [origin["row"] - 1 for origin in compress(bank.previews, bank.trained)]
     return manifest, [inputs[i] for i in kept], [labels[i] for i in kept], names
 
 

@@ -82,9 +82,9 @@ def _bare_encoder(export: Path, calls: list[list[str]]) -> Callable[[], None]:
     """The export's graph as far as the features, on texts that are already tokenised."""
     import onnx
 
-    from grod.model.onnx.engine import Engine
-    from grod.model.onnx.feeds import TextFeeder
-    from grod.model.onnx.nodes import keep_outputs
+    from grod.graph.engine import Engine
+    from grod.graph.feeds import TextFeeder
+    from grod.graph.nodes import keep_outputs
 
     model, feeder = onnx.load(export / "model.onnx"), TextFeeder.load(export)
     keep_outputs(model.graph, ["features"])

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import MINILM, Setup, isolated
+from grod.embedders import Embedder
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "support_desk" / "train.csv"
 HIDDEN_CLASSES = ("billing", "app_problem")
@@ -21,21 +22,27 @@ SAMPLED_ROWS, ROUNDS = 200, 30
 NOISE = 0.2
 
 
-class CachedEncoder:
+class CachedEncoder(Embedder):
     """Encodes each message once. Its numbered copies get noise, so that all rows are distinct."""
 
     modality = "text"
 
     def __init__(self, real: Any, messages: list[str]) -> None:
-        self._real, self._embeddings = real, real.embed(messages)[0]
+        self._real, self._embeddings = real, real.embed(messages)
         self._index = {text: i for i, text in enumerate(messages)}
         self._rng = np.random.default_rng(0)
 
-    def embed(self, inputs: Sequence[str]) -> tuple[Any, list[bool]]:
+    def embed(self, inputs: Sequence[str]) -> Any:
         found = self._embeddings.take([self._index[text.rpartition(" #")[0]] for text in inputs])
         for view in found.values():
             view += NOISE * view.std() * self._rng.standard_normal(view.shape, np.float32)
-        return found, [False] * len(inputs)
+        return found
+
+    @property
+    def view_weights(self) -> Any:
+        return self._real.view_weights
+
+    save = load = None  # It is never stored.
 
 
 def actions(setup: Setup) -> Iterator[str]:

@@ -11,9 +11,9 @@ from benchmarks.harness import Setup
 from grod._util.processes import ProcessGroup
 from grod.data import Examples, match_labels
 from grod.data.joining import digests, join_examples
+from grod.embedders.batches import embed_all
 from grod.metrics import ood_metrics
-from grod.model import Model, Outputs
-from grod.model.model import embed_all
+from grod.model import Model
 from grod.options import AUTO, FROZEN, Options
 from grod.studies import store
 from grod.training.assembling import assemble
@@ -52,12 +52,10 @@ def measure(
 
     trained = _trained(folder, split, options, processes)
     model = assemble(trained, "votes", {})
-    embedder = replace(model.embedder, head=trained.embedder.head)
-    parts = [embed_all(embedder, each.inputs, "Encoding") for each in (known, unknown)]
+    parts = [embed_all(model.embedder, each.inputs, "Encoding") for each in (known, unknown)]
     found = _of_votes(model, known, unknown, parts, on_validation) | {"scores": {}}
     for score in NAMED_SCORES if not on_validation and name in COMPARED_TASKS else ():
-        scorer = assemble(trained, score, {}).detector.scorer
-        first, second = (Outputs.of(scorer, part) for part in parts)
+        first, second = map(assemble(trained, score, {}).detector.decide, parts)
         found["scores"][score] = ood_metrics(first.ood_scores, second.ood_scores)["auroc"]
         found["head_accuracy"] = np.mean(first.guesses == match_labels(known.labels, model.labels))
     return found
@@ -72,8 +70,8 @@ def _of_votes(
     return {
         "accuracy": np.mean(first.guesses == match_labels(known.labels, model.labels)),
         **ood_metrics(first.ood_scores, second.ood_scores),
-        "known_rejected": detector.rejects(first).mean(),
-        "caught": detector.rejects(second).mean(),
+        "known_rejected": first.rejected.mean(),
+        "caught": second.rejected.mean(),
     }
 
 

@@ -24,7 +24,7 @@ def record(study: str, folder: Path, data: Path) -> list[dict[str, Any]]:
 
     def aurocs(row: Row) -> Any:
         run, sets = bench.run(row.variant, 0), (test.known, *test.ood.values())
-        return resampled_aurocs([run.answers(row.score, each).ood_scores for each in sets])
+        return resampled_aurocs([run.decisions(row.score, each)[0].ood_scores for each in sets])
 
     grod, records = aurocs(GROD), []
     # The sweeps repeat runs under other titles.

@@ -15,7 +15,6 @@ from grod._util.arrays import unit_length
 from grod.data import examples_from_lists, match_labels
 from grod.detector.calibration import Calibration
 from grod.embeddings import Embeddings
-from grod.model import Outputs
 from grod.traffic.audit import audit
 from grod.traffic.discovery import discover
 from grod.traffic.routed import measure_alternatives
@@ -62,8 +61,9 @@ def hidden_classes(sets: Sets, seed: int) -> dict:
     train, test = sets["banking77/train"], sets["banking77/test"]
     hidden = np.random.default_rng(seed).permutation(np.unique(train.labels))[:HIDDEN_CLASSES]
     model = sets.frozen_model(train.take(~np.isin(train.labels, hidden)))
-    outputs = Outputs.of(model.detector.scorer, as_seen_by(model, test).embeddings)
-    found, labels = discover(model, test.examples, outputs), test.labels
+    views = as_seen_by(model, test).embeddings
+    outputs = model.detector.decide(views)
+    found, labels = discover(model, test.examples, views), test.labels
     groups = [labels[np.array(group["rows"]) - 1] for group in found["groups"]]
     leaders = [Counter(group.tolist()).most_common(1)[0] for group in groups]
     grouped, classes = np.concatenate(groups), np.array(match_labels(labels, model.labels))

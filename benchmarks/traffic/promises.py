@@ -9,15 +9,15 @@ from benchmarks.traffic.sets import Remembering, Sets, as_seen_by, ranks_in_clas
 from grod._util.processes import ProcessGroup
 from grod.data import Examples, match_labels
 from grod.data.joining import digests
-from grod.detector.detector import Sample
-from grod.detector.scorers import GraphScorer
+from grod.detector.detector import CalibrationSet
 from grod.embeddings import Embeddings
 from grod.errors import InputError
-from grod.model import Model, Outputs
+from grod.model import Model
 from grod.model.calibrating import recalibrate
 from grod.model.updating import update_model
 from grod.options import Options
-from grod.traffic.evaluation import evaluate, routing
+from grod.traffic.evaluation import evaluate, evaluated
+from grod.traffic.routed import Evaluated
 from grod.training.fitting import fit_model
 
 MAX_ERROR, CONFIDENCE = 0.1, 0.9
@@ -29,7 +29,7 @@ def loop(sets: Sets, bot: str) -> dict:
     """Plain `train` on what a bot's builders wrote, and then the loop on its real traffic."""
     data = sets.examples(f"hint3/{bot}_v2_train")
     model = fit_model(data, None, None, Options(), ProcessGroup.join("cpu"))
-    model = replace(model, embedder=Remembering(model.embedder.views, None, model.embedder.lexicon))
+    model = replace(model, embedder=Remembering(model.embedder.views, model.embedder.lexicon))
     traffic = sets.examples(f"hint3/{bot}_v2_test")
     whole = evaluate(model, traffic, {}).summary()
     return {
@@ -68,7 +68,7 @@ def _bounded(model: Model, sample: Examples, confidence: float | None = None) ->
 
 def _shares(model: Model, traffic: Examples) -> list[float]:
     classes = np.array(match_labels(traffic.labels, model.labels))
-    shares = routing(model, model.run(traffic.inputs), classes).shares
+    shares = evaluated(model, traffic, classes, "Judging").shares
     return [shares[name].value or 0.0 for name in SHARES]
 
 
@@ -87,23 +87,22 @@ def confidence(sets: Sets) -> dict:
     taught = np.isin(rows.labels, known) & (ranks_in_class(rows.labels, rng) < 20)
     model = sets.frozen_model(rows.take(taught))
     pool = rows.take(~np.isin(digests(rows.examples.inputs), model.detector.bank.digests))
-    outputs = Outputs.of(model.detector.scorer, as_seen_by(model, pool).embeddings)
-    # The pool is scored once, and the detector reads those answers as an export's does.
-    answers = Embeddings({"probabilities": outputs.probabilities, "ood_score": outputs.ood_scores})
-    detector = replace(model.detector, scorer=GraphScorer("votes"))
+    decisions = model.detector.decide(as_seen_by(model, pool).embeddings).best_only()
     keys, labels = digests(pool.examples.inputs), pool.labels
-    classes, confidences = np.array(match_labels(labels, model.labels)), outputs.confidences
-    plain = routing(model, outputs, classes)
+    classes = np.array(match_labels(labels, model.labels))
+    plain = Evaluated(pool.examples, decisions, classes, pool.embeddings["top"])
 
     def draw(size: int, level: float | None) -> list[float] | None:
         drawn = rng.integers(len(pool), size=size)
-        sample = Sample(keys[drawn], labels[drawn].tolist(), answers.take(drawn))
+        rows = CalibrationSet(
+            keys[drawn], labels[drawn].tolist(), Embeddings(), decisions.take(drawn)
+        )
         try:
-            calibration = detector.with_max_error(MAX_ERROR, level, sample).calibration
+            calibration = model.detector.with_max_error(MAX_ERROR, level, rows).calibration
         except InputError:
             return None
-        routed = ~calibration.rejects(outputs.ood_scores, confidences)
-        return [share.value for share in replace(plain, routed=routed).shares.values()]
+        bounded = replace(plain, decisions=calibration.decide(decisions))
+        return [share.value for share in bounded.shares.values()]
 
     return {
         "pool": len(pool),

@@ -11,17 +11,16 @@ from benchmarks.harness import MINILM, Setup
 from grod._util.array_files import read_arrays, write_arrays
 from grod._util.processes import ProcessGroup
 from grod.data import Examples, examples_from_lists, read_examples
-from grod.data.joining import UNKNOWN_LABEL, digests, join_examples
+from grod.data.joining import UNKNOWN_LABEL, join_examples
 from grod.detector.bank import Bank
-from grod.detector.votes import MOST_EXACT_ROWS
+from grod.embedders.batches import embed_all
+from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import DENSE_VIEWS, Embeddings
-from grod.encoders.embedder import TorchEmbedder
 from grod.encoders.lexical import Lexicon
 from grod.model import Model, ModelInfo
-from grod.model.examples import bank_of
-from grod.model.model import embed_all
+from grod.model.bank_rows import bank_of
 from grod.options import Options
-from grod.training.assembling import voting_model
+from grod.training.assembling import transformer_model
 from grod.training.fitting import fit_model
 
 UNKNOWN_MARKS = ("NO_NODES_DETECTED", "oos")
@@ -60,7 +59,7 @@ class Sets:
     setup: Setup
 
     @cached_property
-    def embedder(self) -> TorchEmbedder:
+    def embedder(self) -> TransformerEmbedder:
         """The default frozen encoder, without the lexical view, which depends on the bank."""
         data = examples_from_lists(list(map(str, range(20))), ["even", "odd"] * 10)
         options = Options(backbone=MINILM, method="frozen", reject_rate=0)
@@ -85,14 +84,14 @@ class Sets:
         """What `train --method frozen` makes of these rows."""
         info = ModelInfo(Options(backbone=MINILM, method="frozen"))
         pair = (rows.examples, rows.embeddings)
-        return voting_model(self.embedder, info, pair, None, digests([]), MOST_EXACT_ROWS)
+        return transformer_model(self.embedder.views, info, pair, None)
 
     def bank(self, rows: Rows) -> Bank:
         """The bank of `frozen_model`, with no detector fitted on it."""
         encoder, texts = self.embedder.encoder, rows.examples.inputs
-        lexical = Lexicon.fit(encoder, texts).embed(encoder.prepare(texts)[0])
-        views = Embeddings({**rows.embeddings, "lexical": lexical})
-        return bank_of(rows.examples, views, sorted(set(rows.examples.labels)), keep_content=False)
+        embedder = replace(self.embedder, lexicon=Lexicon.fit(encoder, texts))
+        views = rows.embeddings.adding(lexical=embedder.lexicon.embed(encoder.prepare(texts)[0]))
+        return bank_of(embedder, rows.examples, views, sorted(set(rows.examples.labels)))
 
     def _encoded(self, name: str, examples: Examples) -> dict[str, np.ndarray]:
         path = self.setup.work / "traffic" / f"{name.replace('/', '-')}.safetensors"
@@ -106,19 +105,19 @@ class Sets:
         return read_arrays(path)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Remembering(TorchEmbedder):
+@dataclass(eq=False, repr=False)
+class Remembering(TransformerEmbedder):
     """Runs the encoder once for each text. The lexical view is cheap, and changes in an update."""
 
     seen: dict[str, Embeddings] = field(default_factory=dict)
 
-    def embed(self, inputs: Sequence[str]) -> tuple[Embeddings, list[bool]]:
+    def embed(self, inputs: Sequence[str], step: None = None) -> Embeddings:
         if new := [text for text in dict.fromkeys(inputs) if text not in self.seen]:
-            views = super().embed(new)[0].only(*DENSE_VIEWS)
+            views = super().embed(new).only(*DENSE_VIEWS)
             self.seen.update({text: views.take([i]) for i, text in enumerate(new)})
         rows, truncated = self.encoder.prepare(inputs)
         views = Embeddings.join([self.seen[text] for text in inputs])
-        return Embeddings({**views, "lexical": self.lexicon.embed(rows)}), truncated
+        return Embeddings({**views, "lexical": self.lexicon.embed(rows)}, truncated)
 
 
 def ranks_in_class(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -14,21 +14,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from grod import operations
 from grod._util.progress import notices
 from grod.data import Input, as_items, label_name, match_labels, records_from_inputs
-from grod.data.arguments import given_examples, is_whole_data, label_values
-from grod.errors import InputError, require_extra
+from grod.data.arguments import label_values
+from grod.errors import InputError
 from grod.model import Model, Prediction
-from grod.model.calibrating import read_calibration_data, recalibrate
 from grod.model.summary import describe_quality
-from grod.model.updating import check_updatable, update_model
+from grod.operations import Data
 from grod.options import Options
-from grod.storage.destination import claim
-from grod.storage.saved import open_model, save_model, write_model
+from grod.storage.saved import open_model, save_model
 from grod.traffic.audit import audit_model
-from grod.traffic.diff import check_comparable, diff, read_for_diff
-from grod.traffic.discovery import discover
-from grod.traffic.evaluation import evaluate
 from grod.traffic.group_file import save_groups
 from grod.traffic.rows import with_label_values
 
@@ -93,16 +89,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         chosen = {**self.get_params(), "unknown_label": label_name(self.unknown_label)}
         options = Options(**{name: chosen[name] for name in DEFAULTS})
         y = None if y is None else list(as_items(y, "the labels"))
+        given = Data.of(X, y, text_column=text_column, label_column=label_column, encoding=encoding)
+        held = Data.of(*(val if isinstance(val, tuple) else (val,)), encoding=encoding)
         with notices(self.verbose):
-            reading: dict[str, Any] = {"labelled": options.needs_labels, "encoding": encoding}
-            data = given_examples(
-                X, y, text_column=text_column, label_column=label_column, **reading
+            data, val, outliers = operations.read_for_training(
+                given, held, Data.of(outliers, encoding=encoding), options
             )
-            reading |= {"modality": data.modality, "prefer": (data.text_column, data.label_column)}
-            if val is not None:
-                val = given_examples(*(val if isinstance(val, tuple) else (val,)), **reading)
-            if outliers is not None:
-                outliers = given_examples(outliers, **{**reading, "labelled": False})
             model = fit_model(data, val, outliers, options, ProcessGroup.join(self.device))
             _tell(describe_quality(model.detector))
         self._inputs = (*data.inputs, *(val.inputs if val else ()))
@@ -123,18 +115,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         An input that the model already has takes its new label. Only new inputs are encoded.
         `reading` is `text_column`, `label_column` or `encoding`, as in `fit`.
         """
-        model = self._fitted()
-        check_updatable(model)
         y = None if y is None else list(as_items(y, "the labels"))
         names = [remove_classes] if isinstance(remove_classes, str) else remove_classes
         with notices(self.verbose):
-            data = None if X is None else self._examples(X, y, **reading)
-            model, changes = update_model(
-                model,
-                data,
-                unknown_label=label_name(unknown_label),
-                remove=list(names),
-                rename=rename_classes,
+            model, changes, data = operations.update(
+                self._fitted(), Data.of(X, y, **reading), unknown_label, list(names), rename_classes
             )
             _tell([*changes.describe(), *describe_quality(model.detector)])
         values = label_values(None, (rename_classes or {}).values(), None, model.labels)
@@ -160,16 +145,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         routed inputs that are wrong, on average or with this `confidence`. For that, X is a random
         sample of traffic and `labels` its truth, where None means unknown.
         """
-        model = self._fitted()
         with notices(self.verbose):
-            data = None if X is None else self._calibration_data(X, labels, **reading)
-            model = recalibrate(
-                model,
-                data,
+            model, data = operations.calibrate(
+                self._fitted(),
+                Data.of(X, labels, **reading),
+                unknown_label,
                 reject_rate=reject_rate,
                 max_error=max_error,
                 confidence=confidence,
-                unknown_label=label_name(unknown_label),
             )
         self._inputs += tuple(data.inputs if data else ())
         self.reject_rate = model.calibration.reject_rate
@@ -221,9 +204,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if ood is not None and not isinstance(ood, Mapping):
             raise InputError('ood takes named sets of unknown inputs, as in {"far": inputs}.')
         with notices(self.verbose):
-            unknown = {k: self._examples(v, labelled=False) for k, v in (ood or {}).items()}
-            test = self._examples(X, y, **reading)
-            return evaluate(self._fitted(), test, unknown, label_name(unknown_label)).summary()
+            data = Data.of(X, y, **reading)
+            return operations.evaluate(self._fitted(), data, ood or {}, unknown_label).summary()
 
     def audit(self) -> dict[str, Any]:
         """What `grod audit --json` prints: likely wrong labels, conflicts and weak classes."""
@@ -238,8 +220,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         `output` names a CSV to write them to, which can be edited and given to `update`.
         """
         with notices(self.verbose):
-            data = self._examples(X, labelled=False, **reading)
-            found = discover(self._fitted(), data)
+            found, data = operations.discover(self._fitted(), Data.of(X, **reading))
         if output is not None:
             save_groups(found, data, output)
         return with_label_values(found, self._fitted().info.label_values)
@@ -253,14 +234,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """
         if not isinstance(new, Classifier):
             raise InputError("diff takes the new Classifier first, and then the inputs.")
-        before, after, mark = self._fitted(), new._fitted(), label_name(unknown_label)
+        before, after = self._fitted(), new._fitted()
         with notices(self.verbose):
-            if y is None and is_whole_data(X):
-                data = read_for_diff(before, after, X, mark, **reading)
-            else:
-                check_comparable(before, after)
-                data = self._examples(X, y, labelled=y is not None, **reading)
-            found = diff(before, after, data, mark)
+            found = operations.diff(before, after, Data.of(X, y, **reading), unknown_label)
         return with_label_values(found, before.info.label_values | after.info.label_values)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -281,18 +257,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         `int8` sets the threshold again, on `data` or else on the model's own calibration rows.
         """
-        require_extra("export", "Exporting", "onnx", "onnxruntime")
-        from grod.export.conversion import export_model
-
-        model = self._fitted()
-        with (
-            notices(self.verbose),
-            claim(os.path.expanduser(path), overwrite=overwrite, kind="export") as to,
-        ):
-            given = None if data is None else self._calibration_data(data, labels)
-            exported, change = export_model(model, int8, given, examples, self._inputs)
-            with to.staging() as folder:
-                write_model(exported, folder)
+        with notices(self.verbose):
+            change = operations.export(
+                self._fitted(),
+                path,
+                Data.of(data, labels),
+                int8=int8,
+                examples=examples,
+                overwrite=overwrite,
+                at_hand=self._inputs,
+            )
             _tell(change.describe() if change else [])
 
     @property
@@ -308,18 +282,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
-
-    def _examples(self, X: Any, y: Any = None, **reading: Any) -> Any:
-        """Data for the fitted model, in which a label of None means unknown."""
-        model = self._fitted()
-        return given_examples(
-            X, y, none_is_unknown=True, modality=model.modality, prefer=model.columns, **reading
-        )
-
-    def _calibration_data(self, X: Any, labels: Any, **reading: Any) -> Any:
-        if labels is None and is_whole_data(X):
-            return read_calibration_data(self._fitted(), X, **reading)
-        return self._examples(X, labels, labelled=labels is not None)
 
     def _adopt(self, model: Model, new_values: Mapping[str, Any] | None = None) -> Self:
         named = {**model.info.label_values, **(new_values or {})}

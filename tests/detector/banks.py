@@ -19,11 +19,16 @@ def clouds(classes, seed=0, width=24, spread=0.7):
 
 def bank_of(classes, embeddings=None, digests=None, trained=(), seed=0):
     classes = np.asarray(classes)
+    embeddings = embeddings or clouds(classes, seed)
+    weights = {"top": 0.7, "lower": 0.2, "lexical": 0.1}
+    if "pretrained" in embeddings:
+        weights |= {"top": 0.35, "pretrained": 0.35}
     return Bank(
         [f"class {k}" for k in range(classes.max() + 1)],
         classes,
-        embeddings or clouds(classes, seed),
+        embeddings,
         np.arange(len(classes)) if digests is None else np.asarray(digests),
         [{"row": i + 1} for i in range(len(classes))],
         np.asarray(trained, dtype=np.int64),
+        {name: weight for name, weight in weights.items() if name in embeddings},
     )

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from grod.detector import votes
 from grod.detector.bank import UNKNOWN
-from grod.detector.detector import Detector, Sample
+from grod.detector.detector import CalibrationSet, Detector
 from grod.embeddings import Embeddings
 from grod.errors import InputError
 from grod.metrics import ood_metrics
@@ -16,24 +16,24 @@ CLASSES = np.arange(120) % 4
 
 
 def rejected(detector, classes, seed=1000):
-    return detector.calibration.rejects(detector.scorer.score(clouds(classes, seed))[1])
+    return detector.decide(clouds(classes, seed)).rejected
 
 
 @pytest.mark.parametrize(
-    ("modality", "weights"),
+    "weights",
     [
-        ("text", {"top": 0.7, "lower": 0.2}),
-        ("text", {"top": 0.35, "pretrained": 0.35, "lower": 0.2}),
-        ("image", {"top": 0.7, "lower": 0.05}),
-        ("image", {"top": 0.2, "pretrained": 0.5, "lower": 0.05}),
+        {"top": 0.7, "lower": 0.2},
+        {"top": 0.35, "pretrained": 0.35, "lower": 0.2},
+        {"top": 0.7, "lower": 0.05},
+        {"top": 0.2, "pretrained": 0.5, "lower": 0.05},
     ],
 )
-def test_votes_follow_the_documented_formula(modality, weights):
+def test_votes_follow_the_documented_formula(weights):
     def views_of(classes, seed):
         pretrained = clouds(classes, seed + 2)["top"]
         return Embeddings({**clouds(classes, seed), "pretrained": pretrained}).only(*weights)
 
-    bank = replace(bank_of(CLASSES, views_of(CLASSES, 0)), modality=modality)
+    bank = replace(bank_of(CLASSES, views_of(CLASSES, 0)), view_weights=weights)
     queries = views_of(CLASSES[:9], 1)
 
     def unit(rows):
@@ -85,8 +85,8 @@ def test_a_name_is_one_more_example_and_never_calibrates():
     bank, name = bank_of(CLASSES), clouds(np.array([9]), spread=0)
     named = Detector.fit(replace(bank, names=["class 2"], name_embeddings=name), FIVE_PERCENT)
     like_it = clouds(np.full(20, 9), seed=1, spread=0.3)
-    assert (named.scorer.score(like_it)[0].argmax(axis=1) == 2).all()
-    assert not named.calibration.rejects(named.scorer.score(name)[1])[0]
+    assert (named.scorer.score(like_it).probabilities.argmax(axis=1) == 2).all()
+    assert named.decide(name).accepted[0]
     assert len(named.calibration.scores) == len(named.left_out.guesses) == 120
 
 
@@ -128,7 +128,10 @@ def test_landmarks_cover_even_the_smallest_class():
     classes = np.append(np.arange(600) % 3, [3, 3])
     scorer = votes.fit_votes(bank_of(classes), max_rows=40)[0]
     assert len(scorer.tensors["centres"]) == 40 + 1
-    assert np.mean(scorer.score(clouds(np.full(50, 3), seed=1))[0].argmax(axis=1) == 3) > 0.8
+    assert (
+        np.mean(scorer.score(clouds(np.full(50, 3), seed=1)).probabilities.argmax(axis=1) == 3)
+        > 0.8
+    )
 
 
 def test_a_small_class_beside_large_ones_is_mostly_accepted(monkeypatch):
@@ -141,8 +144,13 @@ def test_a_small_class_beside_large_ones_is_mostly_accepted(monkeypatch):
 def test_real_unknowns_raise_the_score_of_their_like_and_never_calibrate():
     classes = np.append(CLASSES, [UNKNOWN] * 20)
     taught, plain = (Detector.fit(bank_of(c), FIVE_PERCENT) for c in (classes, CLASSES))
-    strangers = clouds(np.full(30, UNKNOWN), seed=1)
-    assert np.median(taught.scorer.score(strangers)[1] - plain.scorer.score(strangers)[1]) > 0.5
+    unknowns = clouds(np.full(30, UNKNOWN), seed=1)
+    assert (
+        np.median(
+            taught.scorer.score(unknowns).ood_scores - plain.scorer.score(unknowns).ood_scores
+        )
+        > 0.5
+    )
     assert len(taught.calibration.scores) == 120
 
 
@@ -155,9 +163,9 @@ def test_only_rows_that_the_encoder_never_saw_calibrate():
 def test_named_rows_take_over_and_those_in_the_bank_are_left_out():
     bank, outside = bank_of(CLASSES, trained=range(5)), clouds(CLASSES[:10], seed=1)
     views = Embeddings.join([bank.embeddings.take(slice(20)), outside])
-    sample = Sample(np.r_[0:20, 500:510], [""] * 30, views)
+    sample = CalibrationSet(np.r_[0:20, 500:510], [""] * 30, views)
     detector = Detector.fit(bank, FIVE_PERCENT, sample)
-    expected = np.r_[detector.left_out.ood_scores[5:20], detector.scorer.score(outside)[1]]
+    expected = np.r_[detector.left_out.ood_scores[5:20], detector.scorer.score(outside).ood_scores]
     assert detector.calibration.scores == pytest.approx(np.sort(expected), abs=1e-3)
 
 
@@ -171,7 +179,7 @@ def test_a_change_of_style_is_caught_when_the_classes_are_mixed():
         return Embeddings({"top": views[0], "lower": views[1]})
 
     scorer = votes.fit_votes(bank_of(np.arange(400) % 2, reviews(400)))[0]
-    scores = (scorer.score(each)[1] for each in (reviews(200), reviews(200, foreign=0.3)))
+    scores = (scorer.score(each).ood_scores for each in (reviews(200), reviews(200, foreign=0.3)))
     assert scorer.trust == 0
     assert ood_metrics(*scores)["auroc"] > 0.95
 
@@ -181,7 +189,7 @@ def test_a_change_of_style_is_caught_when_the_classes_are_mixed():
 def test_tiny_and_degenerate_banks_give_finite_answers(classes, spread):
     views = clouds(np.array(classes) * spread, spread=spread)
     detector = Detector.fit(bank_of(classes, views), FIVE_PERCENT)
-    assert all(np.isfinite(part).all() for part in detector.scorer.score(clouds(CLASSES)))
+    assert detector.decide(clouds(CLASSES)).finite.all()
 
 
 def test_too_many_votes_are_refused():
@@ -194,9 +202,9 @@ def test_confidence_is_about_the_chance_of_being_right(trained):
     classes = np.arange(600) % 2
     bank = bank_of(classes, clouds(classes, spread=4), trained=trained)
     named = [f"class {k}" for k in classes]
-    sample = Sample(np.arange(1000, 1600), named, clouds(classes, seed=1, spread=4))
+    sample = CalibrationSet(np.arange(1000, 1600), named, clouds(classes, seed=1, spread=4))
     scorer = Detector.fit(bank, FIVE_PERCENT, sample).scorer
-    probabilities = scorer.score(clouds(classes, seed=2, spread=4))[0]
+    probabilities = scorer.score(clouds(classes, seed=2, spread=4)).probabilities
     accuracy = np.mean(probabilities.argmax(axis=1) == classes)
     assert accuracy < 0.9
     assert probabilities.max(axis=1).mean() == pytest.approx(accuracy, abs=0.04)

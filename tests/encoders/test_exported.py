@@ -12,7 +12,7 @@ import transformers
 
 import grod
 from grod.data import ImageRef
-from grod.model.onnx.feeds import FEEDERS
+from grod.graph.feeds import FEEDERS
 from tests import tiny
 from tests.encoders.embedders import PROMPT, TEXTS, reference, save_embedder, save_full_embedder
 

@@ -8,7 +8,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 
 from grod.encoders import TextEncoder
 from grod.encoders.recipe import Recipe
-from grod.model.onnx.feeds import TextFeeder
+from grod.graph.feeds import TextFeeder
 from tests import tiny
 
 LIMIT = 12

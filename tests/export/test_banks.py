@@ -104,7 +104,7 @@ def test_no_examples_leaves_no_trace_of_a_row(trained, grod_cli, tmp_path, modal
     assert grod_cli("export", model, "-o", bare, *["--int8"] * int8, "--no-examples").status == 0
 
     bank = open_model(model).detector.bank
-    content = bank.origins[0]["text" if modality == "text" else "thumbnail"]
+    content = bank.previews[0]["text" if modality == "text" else "thumbnail"]
     traces = [b"private", json.dumps(content).encode(), bank.digests[:1].tobytes()]
     traces.append(open_model(whole).detector.bank.embeddings["top"][0].tobytes())
     for folder in (whole, bare):

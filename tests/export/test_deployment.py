@@ -20,7 +20,7 @@ from pyarrow import parquet
 import grod
 from grod.data import ImageRef
 from grod.data.resizing import PLAIN_PROCESSORS, to_pixels
-from grod.model.onnx.feeds import ImageFeeder
+from grod.graph.feeds import ImageFeeder
 from tests import tiny
 from tests.export.graph import decided_by_the_graph
 from tests.serving import fakes

@@ -12,14 +12,13 @@ import grod
 from grod import scores
 from grod.data import ImageRef, examples_from_lists
 from grod.detector.calibration import Calibration
-from grod.detector.scorers import HeadScorer
 from grod.export import conversion
 from grod.export.conversion import export_model
-from grod.export.quantise import quantise
 from grod.export.tracing import trace_encoder
+from grod.graph.engine import Engine
+from grod.graph.quantise import quantise
 from grod.methods.godin_head import GodinHead
-from grod.model.onnx.decision import with_decision
-from grod.model.onnx.engine import Engine
+from grod.methods.head_scorer import HeadScorer
 from grod.storage.saved import open_model
 from tests import tiny
 
@@ -34,13 +33,13 @@ def convert(model, int8=False):
 
 
 def features(model, inputs):
-    return model.run(inputs).embeddings["top"]
+    return model.embedder.embed(inputs)["top"]
 
 
 def assert_same_answers(export, model, inputs):
-    assert export.embedder.embed(inputs)[1] == model.embedder.embed(inputs)[1]
+    assert export.embedder.embed(inputs).truncated == model.embedder.embed(inputs).truncated
     found, expected = export.run(inputs), model.run(inputs)
-    np.testing.assert_allclose(found.embeddings["top"], expected.embeddings["top"], 1e-3, 1e-4)
+    np.testing.assert_allclose(features(export, inputs), features(model, inputs), 1e-3, 1e-4)
     for name in ("probabilities", "ood_scores"):
         np.testing.assert_allclose(getattr(found, name), getattr(expected, name), 1e-3, 1e-4)
 
@@ -97,13 +96,13 @@ def test_every_single_pass_score_and_both_heads(backbone, tmp_path, monkeypatch)
     classifier = grod.Classifier(backbone("bert"), score="energy", **tiny.QUICK)
     classifier.fit(texts, labels).save(tmp_path / "model")
     model = open_model(tmp_path / "model", "cpu")
-    known, linear = features(model, texts), model.embedder.head
+    known, linear = features(model, texts), model.detector.scorer.head
     trace_once(monkeypatch)
 
     def check(name, head, **weights):
-        scorer = HeadScorer(name, scores.create(name).fit(known, labels, **weights), 3, 1.0)
-        detector = replace(model.detector, scorer=scorer, sample=None)
-        variant = replace(model, embedder=replace(model.embedder, head=head), detector=detector)
+        scorer = HeadScorer(name, head, scores.create(name).fit(known, labels, **weights), 3, 1.0)
+        detector = replace(model.detector, scorer=scorer, calibration_set=None)
+        variant = replace(model, detector=detector)
         assert_same_answers(convert(variant), variant, TEXTS)
 
     for name in SINGLE_PASS:
@@ -130,7 +129,7 @@ def test_merging_nodes_changes_no_answer(text_model, monkeypatch):
                 parameter.normal_(std=0.3)
     trace_once(monkeypatch)
     merged = convert(model, int8=True)
-    monkeypatch.setattr("grod.export.quantise.merge_products", lambda graph: None)
+    monkeypatch.setattr("grod.graph.quantise.merge_products", lambda graph: None)
     apart = convert(model, int8=True)
     assert (
         b"QAttention" in merged.embedder.engine.graph
@@ -154,11 +153,11 @@ def test_the_graph_decides_as_the_calibration_does(exports):
         ([], 0.05),
     ]:
         rule = Calibration(reference, rate)
-        engine = Engine(with_decision(export.embedder.engine.graph, rule))
+        engine = Engine(export.embedder.graph_with(replace(export.detector, calibration=rule)))
         for found, p_values, unknown in engine.run(["ood_score", "p_value", "unknown"], feeds):
             literal = [(1 + sum(s >= x for s in reference)) / (len(reference) + 1) for x in found]
             assert p_values.tolist() == literal
-            assert unknown.tolist() == rule.rejects(found).tolist()
+            assert unknown.tolist() == (found > rule.threshold).tolist()
 
 
 def test_a_broken_row_is_unknown_in_the_graph(exports):

@@ -9,9 +9,8 @@ from onnx import TensorProto
 
 import grod
 from grod.detector.detector import Detector
-from grod.export import bank
-from grod.export.tracing import trace_scoring
-from grod.model.onnx.engine import Engine
+from grod.graph import votes
+from grod.graph.engine import Engine
 from tests import tiny
 from tests.detector.banks import FIVE_PERCENT, bank_of, clouds
 
@@ -29,14 +28,12 @@ def test_a_matrix_is_quantised_only_if_the_votes_barely_move(monkeypatch, sensit
         tensors["centre_terms"][1:100:2] = tensors["centre_terms"][:100:2]
         tensors["coefficients"][:100, 0] = np.tile([20, -20], 50)
         scorer = replace(scorer, tensors=tensors)
-    monkeypatch.setattr(bank, "SMALLEST_MATRIX", centres.size)
-    graph = bank.quantise_bank(
-        trace_scoring(scorer, None, 6, fresh), replace(detector, scorer=scorer)
-    )
+    monkeypatch.setattr(votes, "SMALLEST_MATRIX", centres.size)
+    graph = votes.quantise_votes(votes.votes_graph(scorer), scorer.temperature, detector.bank)
     small = [list(t.dims) for t in graph.graph.initializer if t.data_type == TensorProto.INT8]
     assert small == ([] if sensitive else [list(centres.T.shape)])
     [[scores]] = Engine(graph.SerializeToString()).run(["ood_score"], [dict(fresh)])
-    assert np.std(scores - scorer.score(fresh)[1]) < bank.MOST_NOISE
+    assert np.std(scores - scorer.score(fresh).ood_scores) < votes.MOST_NOISE
 
 
 def test_the_pretrained_copy_stays_only_for_a_class_that_was_never_trained(backbone, tmp_path):

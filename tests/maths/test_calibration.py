@@ -8,13 +8,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grod.detector.calibration import Calibration, check_reject_rate, rows_needed
+from grod.detector.decisions import Decisions
 from grod.errors import InputError
+
+
+def rejects(calibration, scores):
+    scores = np.array(scores, dtype=float)
+    return calibration.decide(Decisions.of(np.ones((len(scores), 1)), scores)).rejected
 
 
 def test_rejects_strictly_above_the_jth_largest():
     calibration = Calibration(np.arange(39.0, 0, -1), 0.05)
     assert calibration.threshold == 38
-    assert calibration.rejects([37.9, 38, 38.1]).tolist() == [False, False, True]
+    assert rejects(calibration, [37.9, 38, 38.1]).tolist() == [False, False, True]
     assert calibration.p_values([0, 38, 38.1, 99]).tolist() == [1, 3 / 40, 2 / 40, 1 / 40]
 
 
@@ -31,7 +37,7 @@ def test_known_inputs_are_rejected_at_no_more_than_the_promised_rate(n, rate, ti
     draws = np.random.default_rng(n).exponential(size=(2000, n + 200))
     if tied:
         draws = draws.round()
-    shares = [Calibration(row[:n], rate).rejects(row[n:]).mean() for row in draws]
+    shares = [rejects(Calibration(row[:n], rate), row[n:]).mean() for row in draws]
     noise = 4 * np.std(shares) / math.sqrt(len(shares))
     assert 0 < np.mean(shares) <= Calibration(draws[0, :n], rate).promised_rate + noise
     if not tied:
@@ -45,7 +51,7 @@ def test_rejection_is_a_p_value_within_the_promised_rate(scores, rate):
     calibration = Calibration(np.array(scores), rate)
     probes = [*np.arange(-6, 6.5, 0.5), math.nan, math.inf, -math.inf]
     expected = calibration.p_values(probes) <= calibration.promised_rate
-    assert calibration.rejects(probes).tolist() == expected.tolist()
+    assert rejects(calibration, probes).tolist() == expected.tolist()
 
 
 def test_too_few_rows_still_reject_and_promise_what_they_can():
@@ -57,7 +63,7 @@ def test_too_few_rows_still_reject_and_promise_what_they_can():
 def test_rate_zero_or_no_rows_reject_only_broken_rows(scores, rate):
     calibration = Calibration(np.array(scores), rate)
     assert calibration.promised_rate == 0
-    assert calibration.rejects([1e300, math.nan, math.inf]).tolist() == [False, True, True]
+    assert rejects(calibration, [1e300, math.nan, math.inf]).tolist() == [False, True, True]
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.01, 0.03, 0.07, 1 / 3, 1 / 49, 0.001, 0.5, 0.9])

@@ -98,7 +98,7 @@ def test_a_kept_head_leaves_rows_marked_unknown_out(backbone, grod_cli, tmp_path
     ]
     assert grod_cli("train", data, "-o", tmp_path / "model", *options).status == 0
     detector = open_model(tmp_path / "model").detector
-    assert len(detector.bank) + len(detector.sample.labels) == len(TEXTS)
+    assert len(detector.bank) + len(detector.calibration_set.labels) == len(TEXTS)
 
 
 @pytest.mark.parametrize(

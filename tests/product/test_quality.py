@@ -11,7 +11,7 @@ import grod
 from grod.encoders import TextEncoder
 from grod.model.class_names import names_as_text
 from grod.training import backbones, choosing
-from grod.training.defaults import RECIPES
+from grod.training.defaults import DEFAULTS
 from tests import tiny
 
 
@@ -20,8 +20,8 @@ def offer(monkeypatch, backbone):
     """Make two tiny backbones the usual and the larger default."""
 
     def with_larger(larger, usual="bert", modality="text"):
-        recipe = replace(RECIPES[modality], backbone=backbone(usual))
-        monkeypatch.setitem(RECIPES, modality, recipe)
+        recipe = replace(DEFAULTS[modality], backbone=backbone(usual))
+        monkeypatch.setitem(DEFAULTS, modality, recipe)
         monkeypatch.setitem(backbones.LARGER_BACKBONES, backbone(usual), larger)
         return larger
 

@@ -60,7 +60,7 @@ def test_format_1_calibrates_and_says_to_train_again_before_an_update(name, grod
     data = tiny.write_csv(tmp_path / "fresh.csv", texts, labels)
     refused = grod_cli("update", folder, data)
     assert refused.status == 2
-    assert ("Update its model" if "export" in name else "Train again") in refused.err
+    assert "Train again" in refused.err
     assert grod_cli("calibrate", folder, "--reject-rate", 0.2).status == 0
     assert grod.load(folder).promised_rate_ == 0.2
     assert grod_cli("calibrate", folder, data).status == 0

@@ -8,11 +8,12 @@ import numpy as np
 from grod.data import Examples
 from grod.detector.bank import UNKNOWN
 from grod.detector.calibration import Calibration
+from grod.detector.decisions import Decisions
 from grod.detector.routing import ErrorBound, Traffic
-from grod.embeddings import Embeddings
-from grod.model import Model, ModelInfo, Outputs
+from grod.model import Model, ModelInfo
 from grod.options import Options
-from grod.traffic.evaluation import Evaluation, Scored, routing
+from grod.traffic.evaluation import Evaluation
+from grod.traffic.routed import Evaluated
 
 # The threshold is 19.
 CALIBRATION = Calibration(np.arange(1, 20), 0.05)
@@ -22,7 +23,7 @@ BOUNDED = replace(
 )
 
 
-def scored(labels, rows):
+def scored(labels, rows, calibration, classes=None):
     """Each row is (text, guess, confidence, score)."""
     texts, guesses, confidences, scores = map(list, zip(*rows, strict=True))
     confidences = np.array(confidences)[:, None]
@@ -30,8 +31,8 @@ def scored(labels, rows):
     probabilities = chosen * confidences + (1 - chosen) * (1 - confidences) / (len(labels) - 1)
     features = chosen + np.random.default_rng(0).normal(0, 0.1, chosen.shape)
     examples = Examples("test.csv", "text", texts, [""] * len(rows), [*range(1, len(rows) + 1)])
-    outputs = Outputs(probabilities, np.array(scores, dtype=float), Embeddings({"top": features}))
-    return Scored(examples, outputs)
+    decisions = calibration.decide(Decisions.of(probabilities, np.array(scores, dtype=float)))
+    return Evaluated(examples, decisions, np.array(classes or [UNKNOWN] * len(rows)), features)
 
 
 def evaluation(labels, classes, known, ood=None, calibration=CALIBRATION):
@@ -42,8 +43,8 @@ def evaluation(labels, classes, known, ood=None, calibration=CALIBRATION):
         calibration=calibration,
     )
     model = Model(SimpleNamespace(modality="text"), detector, ModelInfo(Options()))
-    unknown = {name: scored(labels, rows) for name, rows in (ood or {}).items()}
-    return Evaluation(model, scored(labels, known), np.array(classes), unknown, {})
+    unknown = {name: scored(labels, rows, calibration) for name, rows in (ood or {}).items()}
+    return Evaluation(model, scored(labels, known, calibration, classes), unknown, {})
 
 
 def traffic(right=50, misrouted=10, let_in=40, caught=100, calibration=CALIBRATION):
@@ -51,11 +52,10 @@ def traffic(right=50, misrouted=10, let_in=40, caught=100, calibration=CALIBRATI
     known = [("right", 0, 1, 1)] * right + [("misrouted", 1, 1, 2)] * misrouted
     unknown = [("let in", 1, 1, 3)] * let_in + [("caught", 0, 1, 40)] * caught
     found = evaluation(["a", "b"], [0] * len(known), known, calibration=calibration)
-    rows = scored(["a", "b"], known + unknown)
+    classes = [0] * len(known) + [UNKNOWN] * len(unknown)
+    rows = scored(["a", "b"], known + unknown, calibration, classes)
     rows.examples.labels = ["a"] * len(known) + ["new"] * len(unknown)
-    classes = np.array([0] * len(known) + [UNKNOWN] * len(unknown))
-    mixed = routing(found.model, rows.outputs, classes)
-    return replace(found, unseen_labels={"new": len(unknown)}, traffic=mixed, traffic_rows=rows)
+    return replace(found, unseen_labels={"new": len(unknown)}, traffic=rows)
 
 
 def small(labels=("a", "b", "c"), prefix="", ood_name="far", calibration=CALIBRATION):

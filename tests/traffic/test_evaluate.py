@@ -1,10 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import grod
-from grod.traffic.routed import Routing, Share, measure_alternatives
+from grod.detector.decisions import Decisions
+from grod.traffic.routed import Evaluated, Share, measure_alternatives
 from tests import tiny
 
 TEXTS, LABELS = tiny.texts(10, seed=1)
@@ -19,11 +21,16 @@ def mixed(tmp_path):
     return tiny.write_csv(tmp_path / "mixed.csv", texts, labels), texts, labels
 
 
+def traffic_figures(classes, guesses, routed):
+    decisions = Decisions.from_best(guesses, np.ones(len(guesses)), np.zeros(len(guesses)))
+    return Evaluated(None, replace(decisions, accepted=routed), classes, None).summary()
+
+
 def test_the_traffic_figures_of_a_worked_case():
     classes = np.array([0, 0, 0, 1, 1, -1, -1, -1])
     guesses = np.array([0, 0, 1, 1, 1, 0, 1, 1])
     routed = np.array([1, 1, 1, 1, 0, 1, 0, 0], bool)
-    found = Routing(classes, guesses, routed, np.zeros(8)).summary()
+    found = traffic_figures(classes, guesses, routed)
     assert found.pop("intervals")["routed"] == pytest.approx([0.3057, 0.8632], abs=1e-4)
     assert found == pytest.approx(
         {"rows": 8, "routed": 5 / 8, "wrong_among_routed": 2 / 5, "known_routed_right": 3 / 5}
@@ -33,7 +40,7 @@ def test_the_traffic_figures_of_a_worked_case():
 
 
 def test_with_nothing_routed_no_share_of_it_is_wrong():
-    found = Routing(np.array([0, -1]), np.zeros(2, int), np.zeros(2, bool), np.zeros(2)).summary()
+    found = traffic_figures(np.array([0, -1]), np.zeros(2, int), np.zeros(2, bool))
     assert found["wrong_among_routed"] is found["intervals"]["wrong_among_routed"] is None
     assert Share(0, 10).interval == pytest.approx([0, 0.2775], abs=1e-4)
 

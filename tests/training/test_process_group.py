@@ -88,7 +88,7 @@ def test_two_processes_make_the_same_model_as_one(
 def assert_same_answers(*folders):
     one, two = map(open_model, folders)
     texts = [*tiny.texts(5, seed=2)[0], *tiny.off_topic(5, seed=2)]
-    assert (two.labels, two.detector.bank.origins) == (one.labels, one.detector.bank.origins)
+    assert (two.labels, two.detector.bank.previews) == (one.labels, one.detector.bank.previews)
     np.testing.assert_allclose(two.calibration.scores, one.calibration.scores, atol=1e-4)
     np.testing.assert_allclose(two.run(texts).ood_scores, one.run(texts).ood_scores, atol=1e-4)
 

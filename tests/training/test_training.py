@@ -15,9 +15,10 @@ import grod
 from grod.data import examples_from_lists
 from grod.encoders import TextEncoder
 from grod.methods import METHODS
+from grod.methods.head_scorer import logits_of
 from grod.storage.saved import open_model
 from grod.training import backbones, run, store
-from grod.training.defaults import RECIPES
+from grod.training.defaults import DEFAULTS
 from grod.training.loop import Loop, learning_rate_factor
 from grod.training.rows import Rows
 from grod.training.split import split_examples
@@ -149,7 +150,7 @@ def test_calibration_rows_shape_nothing_but_the_threshold(backbone, tmp_path):
     options = {"method": "godin", "train_layers": "all"}  # whose score has a step to choose
     first = fit(backbone("bert"), (inputs, labels), **options)
     before = reopened(first, tmp_path / "first")
-    used = {origin["row"] for origin in before.detector.bank.origins}
+    used = {origin["row"] for origin in before.detector.bank.previews}
     split = split_examples(examples_from_lists(inputs, labels), None, 0.05, 0)
     assert used == set(split.train.rows)
     for row, replacement in zip(split.calibration.rows, tiny.off_topic(), strict=False):
@@ -200,8 +201,9 @@ def test_real_unknowns_train_the_extra_class(backbone, how, tmp_path):
         data = (inputs + odd, labels + ["Other"] * len(odd))
         model = fit(backbone("bert"), data, unknown_label="other", epochs=8, score="fused")
     assert list(model.classes_) == sorted(tiny.TOPICS)
-    outputs = reopened(model, tmp_path / "model").run(tiny.off_topic(seed=1))
-    assert (outputs.embeddings["logits"].argmax(axis=1) == 3).mean() > 0.7
+    model = reopened(model, tmp_path / "model")
+    features = model.embedder.embed(tiny.off_topic(seed=1))["top"]
+    assert (logits_of(model.detector.scorer.head, features).argmax(axis=1) == 3).mean() > 0.7
 
 
 @pytest.mark.parametrize("method", ["grod", "ce", "npos"])
@@ -231,7 +233,7 @@ def test_text_that_is_not_english_gets_a_multilingual_backbone(
 ):
     """The two stand-ins are the same network, and a tie goes to the multilingual one."""
     other = str(shutil.copytree(backbone("bert"), tmp_path / "multilingual"))
-    monkeypatch.setitem(RECIPES, "text", replace(RECIPES["text"], backbone=backbone("bert")))
+    monkeypatch.setitem(DEFAULTS, "text", replace(DEFAULTS["text"], backbone=backbone("bert")))
     monkeypatch.setattr(backbones, "MULTILINGUAL_BACKBONE", other)
     texts, labels = tiny.texts(10)
     texts = [f"{text} {foreign_words}" for text in texts]

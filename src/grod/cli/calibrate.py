@@ -41,27 +41,23 @@ def calibrate(
     """Set the threshold again, to bound the known inputs rejected or the routed ones wrong."""
     from pathlib import Path
 
+    from grod import operations
     from grod._util.terminal import printable_json
-    from grod.data import label_name
-    from grod.model.calibrating import check_promise, read_calibration_data, recalibrate
+    from grod.model.calibrating import check_promise
     from grod.storage.destination import claim
     from grod.storage.manifest import read_manifest
     from grod.storage.saved import open_model, write_model
 
     check_promise(data is not None, reject_rate, max_error, confidence)
     with claim(model, overwrite=True, kind=read_manifest(model)["kind"]) as destination:
-        old, examples = open_model(Path(model), device), None
-        if data is not None:
-            reading = {"text_column": text_column, "label_column": label_column}
-            needs_labels = max_error is not None or unknown_label is not None
-            examples = read_calibration_data(old, data, needs_labels, encoding=encoding, **reading)
-        new = recalibrate(
-            old,
-            examples,
+        reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
+        new, _ = operations.calibrate(
+            open_model(Path(model), device),
+            operations.Data.of(data, **reading),
+            unknown_label,
             reject_rate=reject_rate,
             max_error=max_error,
             confidence=confidence,
-            unknown_label=label_name(unknown_label),
         )
         with destination.staging() as folder:
             write_model(new, folder)

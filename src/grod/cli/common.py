@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -16,6 +16,7 @@ from grod.errors import InputError
 
 if TYPE_CHECKING:
     from grod.data import Examples
+    from grod.options import Options
 
 DATA_HELP = "A table, a folder of class folders, hf:NAME, or - for standard input."
 
@@ -106,60 +107,21 @@ def print_lines(lines: Iterable[str]) -> None:
     print("\n".join(map(printable, lines)), flush=True)
 
 
-def read_several(sources: list[str], **choices: Any) -> Examples:
-    """Read and join data sets of one modality. `choices` are those of `read_examples`."""
-    from grod.data import read_examples
-    from grod.data.joining import join_examples
-
-    refuse_shared_stdin(*sources)
-    first = read_examples(sources[0], **choices)
-    choices |= {"modality": first.modality, "prefer": (first.text_column, first.label_column)}
-    return join_examples([first, *(read_examples(each, **choices) for each in sources[1:])])
-
-
 def read_training_data(
     data: list[str],
     validation: str | None,
     outliers: str | None,
+    options: Options,
     text_column: list[str] | None,
     label_column: str | None,
-    labelled: bool = True,
-    encoding: str | None = None,
+    encoding: str | None,
 ) -> tuple[Examples, Examples | None, Examples | None]:
-    from grod.data import read_examples
+    from grod.operations import Data, read_for_training
 
-    refuse_shared_stdin(validation, outliers)
-    main = read_several(
-        data,
-        text_column=text_column,
-        label_column=label_column,
-        labelled=labelled,
-        encoding=encoding,
-    )
-
-    def alike(source: str | None, labelled: bool) -> Examples | None:
-        if source is None:
-            return None
-        columns = (main.text_column, main.label_column)
-        return read_examples(
-            source, labelled=labelled, modality=main.modality, prefer=columns, encoding=encoding
-        )
-
-    return main, alike(validation, labelled), alike(outliers, False)
-
-
-def read_unknowns(
-    sources: dict[str, str], like: Examples, encoding: str | None = None
-) -> dict[str, Examples]:
-    from grod.data import read_examples
-
-    columns = (like.text_column, None)
-    return {
-        name: read_examples(
-            source, labelled=False, modality=like.modality, prefer=columns, encoding=encoding
-        )
-        for name, source in sources.items()
-    }
+    refuse_shared_stdin(*data, validation, outliers)
+    reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
+    others = Data.of(validation, encoding=encoding), Data.of(outliers, encoding=encoding)
+    return read_for_training(Data(data, None, reading), *others, options)
 
 
 def named_data(pairs: list[str] | None) -> dict[str, str]:

@@ -57,7 +57,7 @@ def compare(
     methods, scores, seeds or sets of unknowns: no finished run is trained again.
     """
     from grod.cli.writers import check_unprotected
-    from grod.data import read_examples
+    from grod.operations import Data, read_unknowns
     from grod.studies.folder import open_folder
 
     if common.under_torchrun():
@@ -67,16 +67,15 @@ def compare(
     check_unprotected(output, [Path(name) for name in inputs if name])
     with open_folder(output) as folder:
         known, *others = common.read_training_data(
-            [train], val, outliers, text_column, label_column, encoding=encoding
+            [train], val, outliers, options, text_column, label_column, encoding
         )
-        modality, columns = known.modality, (known.text_column, known.label_column)
-        if modality not in ("text", "image"):
+        if known.modality not in ("text", "image"):
             raise InputError(
                 f"grod compare fine-tunes a backbone on texts or images, and {known.source} holds "
-                f"{modality}s. Use grod train and grod evaluate, or grod.scores in Python."
+                f"{known.modality}s. Use grod train and grod evaluate, or grod.scores in Python."
             )
-        tested = read_examples(test, modality=modality, prefer=columns, encoding=encoding)
-        unknown = common.read_unknowns(sources, tested, encoding)
+        tested = Data.of(test, encoding=encoding).read(known)
+        unknown = read_unknowns(sources, tested, encoding)
 
         from grod._util.processes import ProcessGroup
         from grod.studies.compare.data import StudyData

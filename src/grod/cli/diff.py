@@ -33,15 +33,12 @@ def diff(
     common.refuse_shared_stdin(data)
     common.keep_memory_flat()
 
-    from grod.data import label_name
+    from grod import operations
     from grod.storage.saved import open_model
-    from grod.traffic import diff as comparing
 
     before, after = (open_model(name, device, under_torchrun=True) for name in (old, new))
     reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
-    mark = label_name(unknown_label)
-    examples = comparing.read_for_diff(before, after, data, mark, **reading)
-    found = comparing.diff(before, after, examples, mark)
+    found = operations.diff(before, after, operations.Data.of(data, **reading), unknown_label)
     if not common.is_first_process():
         return
     if json:

@@ -41,10 +41,9 @@ def discover(
     common.refuse_shared_stdin(data)
     common.keep_memory_flat()
 
+    from grod import operations
     from grod.cli.writers import open_output
-    from grod.data import read_examples
     from grod.storage.saved import open_model
-    from grod.traffic import discovery
     from grod.traffic.group_file import write_groups
 
     if output is not None and output.suffix.lower() != ".csv":
@@ -55,15 +54,8 @@ def discover(
     read = [Path(name).expanduser() for name in (model, data)]
     with open_output(output, read) if writes else nullcontext() as out:
         opened = open_model(model, device, under_torchrun=True)
-        examples = read_examples(
-            data,
-            text_column=text_column,
-            encoding=encoding,
-            labelled=False,
-            modality=opened.modality,
-            prefer=opened.columns,
-        )
-        found = discovery.discover(opened, examples)
+        given = operations.Data.of(data, text_column=text_column, encoding=encoding)
+        found, examples = operations.discover(opened, given)
         if out is not None and output is not None:
             write_groups(found, examples, out, output)
     if not common.is_first_process():

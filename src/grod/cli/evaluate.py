@@ -50,24 +50,16 @@ def evaluate(
     device: common.Device = None,
 ) -> None:
     """Measure how much is routed and how much of that wrongly, and how well unknowns are caught."""
-    from grod.data import label_name, read_examples
+    from grod import operations
     from grod.storage.saved import open_model
-    from grod.traffic import evaluation
 
     sources = common.named_data(ood)
     common.refuse_shared_stdin(test, *sources.values())
     with _report_file(report, [model, test, *sources.values()]) as draft:
         predictor = open_model(model, device, under_torchrun=True)
-        known = read_examples(
-            test,
-            text_column=text_column,
-            label_column=label_column,
-            encoding=encoding,
-            modality=predictor.modality,
-            prefer=predictor.columns,
-        )
-        unknown = common.read_unknowns(sources, known, encoding)
-        result = evaluation.evaluate(predictor, known, unknown, label_name(unknown_label))
+        reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
+        data = operations.Data.of(test, **reading)
+        result = operations.evaluate(predictor, data, sources, unknown_label)
         if not common.is_first_process():
             return
         if draft is not None:

@@ -42,19 +42,16 @@ def export(
         raise InputError("--text-column names a column of --data, which is not given.")
     require_extra("export", "grod export", "onnx", "onnxruntime")
 
-    from grod.storage.destination import claim
+    from grod import operations
+    from grod.storage.saved import open_model
 
-    with claim(output, overwrite=overwrite, kind="export") as destination:
-        from grod.export.conversion import export_model
-        from grod.model.calibrating import read_calibration_data
-        from grod.storage.saved import open_model, write_model
-
-        original, given = open_model(model, "cpu"), None
-        if data is not None:
-            given = read_calibration_data(
-                original, data, text_column=text_column, encoding=encoding
-            )
-        exported, change = export_model(original, int8, given, not no_examples)
-        with destination.staging() as folder:
-            write_model(exported, folder)
+    given = operations.Data.of(data, text_column=text_column, encoding=encoding)
+    change = operations.export(
+        open_model(model, "cpu"),
+        output,
+        given,
+        int8=int8,
+        examples=not no_examples,
+        overwrite=overwrite,
+    )
     common.print_lines([*(change.describe() if change else ()), f"Saved {output}"])

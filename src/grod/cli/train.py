@@ -45,7 +45,7 @@ def train(
     writing = claim(output, overwrite=overwrite) if common.is_first_process() else nullcontext()
     with writing as destination:
         sets = common.read_training_data(
-            data, val, outliers, text_column, label_column, options.needs_labels, encoding
+            data, val, outliers, options, text_column, label_column, encoding
         )
         _warn_of_lost_promise(output, options)
 

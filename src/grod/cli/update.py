@@ -14,7 +14,7 @@ from grod.errors import InputError
 
 def update(
     model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="A model folder, changed in place without -o.")
+        str, typer.Argument(metavar="MODEL", help="A model or export, changed in place without -o.")
     ],
     data: Annotated[
         list[str] | None,
@@ -43,31 +43,24 @@ def update(
     device: common.Device = None,
 ) -> None:
     """Add examples, classes or real unknowns to a model, or remove and rename classes."""
-    from grod.data import label_name
+    from grod import operations
     from grod.model.summary import describe_quality
-    from grod.model.updating import check_updatable, update_model
     from grod.storage.destination import claim
-    from grod.storage.manifest import Kind, read_manifest
-    from grod.storage.saved import open_model, write_model
+    from grod.storage.saved import kind_of_folder, open_model, write_model
 
     target = output or Path(model)
-    kind: Kind = "model" if output else read_manifest(model)["kind"]
-    writing = claim(target, overwrite=overwrite or output is None, kind=kind)
+    common.refuse_shared_stdin(*data or [])
+    writing = claim(target, overwrite=overwrite or output is None, kind=kind_of_folder(model))
     with writing if common.is_first_process() else nullcontext() as destination:
         old = open_model(model, device, under_torchrun=True)
-        check_updatable(old)
-        examples = None
-        if data:
-            reading = {"text_column": text_column, "label_column": label_column}
-            examples = common.read_several(
-                data, modality=old.modality, prefer=old.columns, encoding=encoding, **reading
-            )
-        new, changes = update_model(
+        reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
+        rename = dict(_renaming(pair, old.labels) for pair in rename_class or [])
+        new, changes, _ = operations.update(
             old,
-            examples,
-            unknown_label=label_name(unknown_label),
-            remove=remove_class or [],
-            rename=dict(_renaming(pair, old.labels) for pair in rename_class or []),
+            operations.Data(data or [], None, reading),
+            unknown_label,
+            remove_class or [],
+            rename,
         )
         common.wait_for_all_processes()  # None may still be reading the folder.
         if destination is not None:

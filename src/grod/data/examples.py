@@ -47,6 +47,8 @@ class Examples:
     origins: list[str] = field(default_factory=list)
     # The cells of the columns that are neither input nor label, nor hold images or vectors.
     other_columns: dict[str, list[Any]] = field(default_factory=dict)
+    # `digests_of` keeps its result here, with the list of inputs that it is true of.
+    hashed: tuple[list[Input], np.ndarray] | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         self.origins = self.origins or [""] * len(self.inputs)
@@ -60,9 +62,11 @@ class Examples:
         def pick(values: list[Any]) -> list[Any]:
             return [values[i] for i in chosen]
 
+        inputs, hashed = pick(self.inputs), self.hashed
         return replace(
             self,
-            inputs=pick(self.inputs),
+            inputs=inputs,
+            hashed=(inputs, hashed[1][chosen]) if hashed and hashed[0] is self.inputs else None,
             labels=pick(self.labels),
             rows=pick(self.rows),
             sources=self.sources and pick(self.sources),

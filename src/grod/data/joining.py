@@ -23,6 +23,13 @@ def digests(inputs: Iterable[Input]) -> np.ndarray:
     return np.frombuffer(b"".join(input_key(item)[:8] for item in inputs), dtype="<i8")
 
 
+def digests_of(examples: Examples) -> np.ndarray:
+    """Computed once for a data set and its subsets."""
+    if examples.hashed is None or examples.hashed[0] is not examples.inputs:
+        examples.hashed = examples.inputs, digests(examples.inputs)
+    return examples.hashed[1]
+
+
 def join_examples(parts: Sequence[Examples]) -> Examples:
     """Every part's rows, each remembering its source. The chosen columns are the first part's."""
     if len(parts) == 1:
@@ -37,10 +44,12 @@ def join_examples(parts: Sequence[Examples]) -> Examples:
         name: [cell for p in parts for cell in p.other_columns.get(name) or [None] * len(p)]
         for name in dict.fromkeys(name for part in parts for name in part.other_columns)
     }
+    inputs = [item for part in parts for item in part.inputs]
     return replace(
         parts[0],
         source=" and ".join(dict.fromkeys(part.source for part in parts)),
-        inputs=[item for part in parts for item in part.inputs],
+        inputs=inputs,
+        hashed=(inputs, np.concatenate([*map(digests_of, parts)])),
         labels=merge_labels([label for part in parts for label in part.labels])[0],
         rows=[row for part in parts for row in part.rows],
         sources=sources if len(set(sources)) > 1 else [],

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from grod.data import Modality
 from grod.embeddings import Embeddings
 
 # The class of a real unknown. As an index it is the last column of the votes.
@@ -22,13 +21,13 @@ class Bank:
     classes: np.ndarray  # (N,), an index into `labels`, or UNKNOWN
     embeddings: Embeddings
     digests: np.ndarray  # (N,), equal within a group of duplicates
-    origins: list[dict[str, Any]]  # each row's number and file, and its content if that is kept
+    previews: list[dict[str, Any]]  # each row's number and file, and its content if that is kept
     # Every input that the encoder or the head learnt from, even if its row has since been removed.
     training_digests: np.ndarray
+    view_weights: Mapping[str, float]  # each view's share of a squared distance
     # The classes whose name counts as one more example, and those names' embeddings.
     names: list[str] = field(default_factory=list)
     name_embeddings: Embeddings = field(default_factory=Embeddings)
-    modality: Modality = "text"
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -66,7 +65,7 @@ class Bank:
             classes=self.classes[rows],
             embeddings=self.embeddings.take(rows),
             digests=self.digests[rows],
-            origins=[self.origins[i] for i in rows],
+            previews=[self.previews[i] for i in rows],
         )
 
     def joined(self, other: Bank) -> Bank:
@@ -77,7 +76,7 @@ class Bank:
             classes=np.concatenate([self.classes, other.classes]),
             embeddings=Embeddings.join([self.embeddings, other.embeddings]),
             digests=np.concatenate([self.digests, other.digests]),
-            origins=self.origins + other.origins,
+            previews=self.previews + other.previews,
         )
 
     def relabelled(self, names: Sequence[str | None]) -> Bank:

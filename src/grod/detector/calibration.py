@@ -1,20 +1,22 @@
-"""Where "unknown" begins, and what that promises."""
+"""Where "unknown" begins, by split conformal prediction or a bound on wrong routings."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from grod._util.checks import check_reject_rate
-from grod.detector.routing import DOUBT_IN_DEVIATIONS, ErrorBound, Traffic, risks
+from grod.detector.decisions import Decisions
+from grod.detector.routing import DOUBT_IN_DEVIATIONS, ErrorBound, Traffic
 from grod.errors import InputError
 
 
 def rows_needed(rate: float) -> int:
-    """The fewest calibration rows that can promise this rate: 19 for 0.05, none for 0."""
+    """The fewest calibration rows that can guarantee this rate: 19 for 0.05, none for 0."""
     check_reject_rate(rate)
     if rate == 0:
         return 0
@@ -55,7 +57,7 @@ class Calibration:
 
     @property
     def doubt_weight(self) -> float:
-        """The weight with which `risks` ranks inputs under a bound, now or if one were set."""
+        """The weight of 1 − confidence in the risk under a bound, now or if one were set."""
         if self.bound:
             return self.bound.doubt_weight
         return DOUBT_IN_DEVIATIONS * float(self.scores.std()) if len(self.scores) else 0.0
@@ -73,7 +75,7 @@ class Calibration:
     def promised_rate(self) -> float:
         """The requested rate, or 1 / (n + 1) with too few rows for it, or 0 with no rows.
 
-        Under a bound it is no promise, but the share of the known rows that is rejected.
+        Under a bound it is no guarantee, but the share of the known rows that is rejected.
         """
         if self.bound and self.traffic:
             return self.traffic.known_rejected / max(self.traffic.known, 1)
@@ -92,12 +94,18 @@ class Calibration:
         j = nearest if nearest / slots <= rate else nearest - 1
         return float(self.scores[-j]) if j else math.inf
 
-    def rejects(self, scores: ArrayLike, confidences: ArrayLike = 1.0) -> np.ndarray:
-        """Which inputs are "unknown". NaN and +inf, the marks of a broken row, always are."""
-        values = np.asarray(scores, dtype=np.float64)
-        if self.bound:
-            values = risks(values, np.asarray(confidences), self.bound.doubt_weight)
-        return (values > self.threshold) | ~(values < math.inf)
+    def risks(self, decisions: Decisions) -> Any:
+        """What the threshold is set on: the OOD score, or under a bound `error_risks`."""
+        return self.error_risks(decisions) if self.bound else decisions.ood_scores
+
+    def error_risks(self, decisions: Decisions) -> Any:
+        """Larger for inputs likelier to be routed wrongly: unknown, or between two classes."""
+        return decisions.ood_scores + self.doubt_weight * (1 - decisions.confidences)
+
+    def decide(self, decisions: Decisions) -> Decisions:
+        """The one rule, which an export's graph runs too. A NaN or +inf score is never accepted."""
+        risks = self.risks(decisions)
+        return replace(decisions, accepted=(risks <= self.threshold) & (risks < math.inf))
 
     def p_values(self, scores: ArrayLike) -> np.ndarray:
         """(1 + the calibration scores at least as large) / (n + 1), and 0 for NaN and +inf.

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from grod.errors import InputError, option
 
-# Being wholly torn between classes counts as this many standard deviations of the unknown score.
+# The weight of 1 − confidence in the risk, in standard deviations of the OOD score.
 DOUBT_IN_DEVIATIONS = 5.0
 # The fixed sequence starts at about this share of the sample, so one early error cannot end it.
 FIRST_TESTED_SHARE = 0.15
@@ -35,12 +36,7 @@ class ErrorBound:
     max_error: float
     confidence: float | None  # None bounds the error on average
     doubt_weight: float
-    threshold: float  # on `risks`
-
-
-def risks(ood_scores: np.ndarray, confidences: np.ndarray, doubt_weight: float) -> np.ndarray:
-    """Larger for inputs likelier to be routed wrongly: strange, or torn between classes."""
-    return ood_scores + doubt_weight * (1 - confidences)
+    threshold: float  # on the risk
 
 
 def error_bounds(wrong: np.ndarray, routed: np.ndarray, confidence: float | None) -> np.ndarray:
@@ -52,7 +48,7 @@ def error_bounds(wrong: np.ndarray, routed: np.ndarray, confidence: float | None
     return np.where(wrong < routed, betaincinv(wrong + 1, routed - wrong, confidence), 1.0)
 
 
-def error_interval(wrong: np.ndarray, routed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def error_interval(wrong: Any, routed: Any) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's 95% interval for the share that is wrong. It is 0 to 1 where nothing is routed."""
     z = 1.959964
     half = z * np.sqrt(wrong * (routed - wrong) / np.maximum(routed, 1) + z**2 / 4)

@@ -55,7 +55,7 @@ def fit_distance(view: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
     # Sherman–Morrison, for the mean and the scatter without the row.
     shift = count / max(count - 1, 1)
     left_out = np.sqrt(shift**2 * squares[:, 0] / (1 - shift * squares[:, 0]).clip(min=1e-9))
-    # Rows that are all alike would otherwise make rounding look strange.
+    # Rows that are all alike would otherwise make rounding look unknown.
     centre, spread = left_out.mean(), max(left_out.std(), 0.01 * left_out.mean(), width**-0.5 / 1e3)
     fitted = {"mean": mean, "whitening": whitening / spread, "offset": np.array([centre / spread])}
     return {k: v.astype(np.float32) for k, v in fitted.items()}, (left_out - centre) / spread

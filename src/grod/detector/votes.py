@@ -6,7 +6,7 @@ A vote is near 1 inside its class, lower between classes, and 0 for an unrelated
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,15 +15,13 @@ from grod._util.arrays import chunks, squared_lengths, unit_length
 from grod.detector import style
 from grod.detector.bank import UNKNOWN, Bank
 from grod.detector.confidence import softmax
+from grod.detector.decisions import Decisions
 from grod.embeddings import Embeddings
 from grod.errors import InputError
 
+Arrays = Mapping[str, Any]
+
 VOTES = "votes"
-# Each view's share of the squared distance. Without a `pretrained` view, `top` takes its share.
-VIEW_WEIGHTS = {
-    "text": {"top": 0.35, "lower": 0.2, "lexical": 0.1, "pretrained": 0.35},
-    "image": {"top": 0.2, "lower": 0.05, "pretrained": 0.5},
-}
 # A row of the lower view that is this close to the mean is rounding, and is not stretched.
 SHORTEST_LOWER = 0.01
 RIDGE = 0.05
@@ -51,7 +49,7 @@ USUAL_TEMPERATURE = 0.065
 
 @dataclass(frozen=True, eq=False)
 class VoteScorer:
-    """Its maths takes `xp`, which is NumPy, or torch when an export is traced."""
+    """Its maths takes `xp`, which is NumPy, torch, or the symbols of an export's graph."""
 
     name: ClassVar[str] = VOTES
     tensors: Mapping[str, Any]
@@ -67,56 +65,30 @@ class VoteScorer:
     def settings(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "tensors"}
 
-    def score(self, embeddings: Embeddings) -> tuple[np.ndarray, np.ndarray]:
+    def score(self, embeddings: Embeddings) -> Decisions:
         with np.errstate(invalid="ignore"):  # A broken row stays NaN, and is reported as such.
-            votes, scores = self.forward(embeddings, np)
-            return self.probabilities(votes), scores.astype(np.float64)
+            return self.decisions(*self.forward(embeddings, np))
 
-    def probabilities(self, votes: np.ndarray) -> np.ndarray:
-        return softmax(votes[:, :UNKNOWN], self.temperature)
+    def decisions(self, votes: np.ndarray, scores: np.ndarray) -> Decisions:
+        with np.errstate(invalid="ignore"):
+            probabilities = softmax(votes[:, :UNKNOWN], self.temperature)
+        return Decisions.of(probabilities, scores.astype(np.float64))
 
     def forward(self, views: Mapping[str, Any], xp: Any) -> tuple[Any, Any]:
-        """The votes (N, K + 1), the last for real unknowns, and the unknown scores (N,)."""
-        kernel = self._kernel(*self._points(views, xp), xp)
-        votes = kernel @ self.tensors["coefficients"]
+        """The votes (N, K + 1), the last for real unknowns, and the OOD scores (N,)."""
+        tensors = self.tensors
+        points = _placed(_joined(views, self.weights, tensors, xp), tensors)
+        kernel = _kernel(*points, tensors, xp)
+        votes = kernel @ tensors["coefficients"]
         distances = {
             view: style.distance(
-                views[view], *(self.tensors[f"{view}/{k}"] for k in ("mean", "whitening", "offset"))
+                views[view], *(tensors[f"{view}/{k}"] for k in ("mean", "whitening", "offset"))
             )
             for view in self.style_views
         }
-        return votes, self._unknown_scores(votes, xp.amax(kernel, axis=1), distances, xp)
+        return votes, self._ood_scores(votes, xp.amax(kernel, axis=1), distances, xp)
 
-    def _points(self, views: Mapping[str, Any], xp: Any) -> tuple[Any, Any]:
-        """Points whose squared distance is the views' weighted sum, and their squared lengths.
-
-        What the projection drops still counts in the lengths, as if no two rows shared it.
-        """
-        parts = []
-        for name, weight in self.weights.items():
-            unit = unit_length(views[name])
-            if name == "lower":
-                unit = unit_length(unit - self.tensors["lower/mean"], SHORTEST_LOWER)
-            parts.append(weight**0.5 * unit)
-        return self._placed(xp.concatenate(parts, axis=1))
-
-    def _placed(self, joined: Any) -> tuple[Any, Any]:
-        # Centred, so that single precision is spent on the differences.
-        points = joined - self.tensors["centre"]
-        squares = squared_lengths(points)
-        return (points @ self.tensors["axes"] if "axes" in self.tensors else points), squares
-
-    def _kernel(self, points: Any, squares: Any, xp: Any) -> Any:
-        """exp(−d / w) between the points (N, r) and the centres (M, r)."""
-        sharpness = self.tensors["sharpness"]
-        exponents = (2 * sharpness * points) @ self.tensors["centres"].T
-        exponents -= sharpness * squares
-        exponents -= self.tensors["centre_terms"]
-        return xp.exp(exponents)
-
-    def _unknown_scores(
-        self, votes: Any, nearest: Any, distances: Mapping[str, Any], xp: Any
-    ) -> Any:
+    def _ood_scores(self, votes: Any, nearest: Any, distances: Mapping[str, Any], xp: Any) -> Any:
         known = votes[:, :UNKNOWN]
         familiarity = xp.amax(known, axis=1) + self.total_weight * known.sum(axis=1)
         scores = votes[:, UNKNOWN] - self.trust * (familiarity + self.nearest_weight * nearest)
@@ -126,6 +98,33 @@ class VoteScorer:
                 excess = (distance - EXCESS_FROM).clip(min=0)
                 scores = scores + DISTANCE_WEIGHT / 2 * self.trust * excess
         return scores
+
+
+def _joined(views: Arrays, weights: Mapping[str, float], tensors: Arrays, xp: Any) -> Any:
+    """Rows whose squared distance is the weighted sum of the views' squared distances."""
+    parts = []
+    for name, weight in weights.items():
+        unit = unit_length(views[name])
+        if name == "lower":
+            unit = unit_length(unit - tensors["lower/mean"], SHORTEST_LOWER)
+        parts.append(weight**0.5 * unit)
+    return xp.concatenate(parts, axis=1)
+
+
+def _placed(joined: Any, tensors: Arrays) -> tuple[Any, Any]:
+    """The points and their squared lengths, which still count what a projection drops."""
+    # Centred, so that single precision is spent on the differences.
+    points = joined - tensors["centre"]
+    return (points @ tensors["axes"] if "axes" in tensors else points), squared_lengths(points)
+
+
+def _kernel(points: Any, squares: Any, tensors: Arrays, xp: Any) -> Any:
+    """exp(−d / w) between the points (N, r) and the centres (M, r)."""
+    sharpness = tensors["sharpness"]
+    exponents = (2 * sharpness * points) @ tensors["centres"].T
+    exponents -= sharpness * squares
+    exponents -= tensors["centre_terms"]
+    return xp.exp(exponents)
 
 
 def check_size(rows: int, classes: int) -> None:
@@ -139,7 +138,7 @@ def check_size(rows: int, classes: int) -> None:
 def fit_votes(
     bank: Bank, max_rows: int = MOST_EXACT_ROWS
 ) -> tuple[VoteScorer, np.ndarray, np.ndarray]:
-    """The scorer, and each group's votes (G, K + 1) and unknown score (G,) with itself left out.
+    """The scorer, and each group's votes (G, K + 1) and OOD score (G,) with itself left out.
 
     A group of duplicates is one row, whose target is shared among the labels that it was given.
     """
@@ -148,21 +147,21 @@ def fit_votes(
     first = bank.groups[0]
     groups, targets = len(first), _targets(bank)
     check_size(groups, len(bank.labels))
-    tensors: dict[str, np.ndarray] = {}
-    scorer, distances = _fit_style(bank, tensors, max_rows)
-    points, squares = _fit_points(scorer, bank, tensors)
+    trust, tensors, distances = _fit_style(bank)
+    placement, points, squares = _fit_points(bank, tensors)
     origin = len(points) - 1
     exact = origin <= max_rows
     count = min(max_rows, max(FEWEST_LANDMARKS, 2 * targets.shape[1]))
     rows = np.arange(origin) if exact else _landmarks(bank.classes[first], count)
     centres, examples = np.append(rows, origin), rows[rows < groups]
     sharpness = 1 / bandwidth(points[examples], squares[examples], BANDWIDTH)
+    tensors = tensors | placement
     tensors["centres"] = points if exact else points[centres]
     tensors["sharpness"] = np.array([sharpness], np.float32)
     tensors["centre_terms"] = sharpness * squares[centres, 0]
 
     def kernel(rows: Any) -> np.ndarray:
-        return scorer._kernel(points[rows], squares[rows], np)
+        return _kernel(points[rows], squares[rows], tensors, np)
 
     coefficients, votes = (
         solve_exactly(kernel, targets, np.append(np.full(origin, RIDGE), ORIGIN_RIDGE))
@@ -170,11 +169,19 @@ def fit_votes(
         else solve_on_landmarks(kernel, targets, RIDGE, centres)
     )
     gains = _gains(targets[:groups].sum(axis=0))
-    tensors["coefficients"] = coefficients * gains
+    scorer = VoteScorer(
+        tensors | {"coefficients": coefficients * gains},
+        dict(bank.view_weights),
+        list(distances),
+        trust,
+        max_rows=max_rows,
+        total_weight=TOTAL_WEIGHT,
+        nearest_weight=NEAREST_WEIGHT,
+    )
     votes = votes[:groups]
     votes *= gains
     nearest = _nearest_other(kernel, groups, centres)
-    return scorer, votes, scorer._unknown_scores(votes, nearest, distances, np).astype(np.float64)
+    return scorer, votes, scorer._ood_scores(votes, nearest, distances, np).astype(np.float64)
 
 
 def _targets(bank: Bank) -> Any:
@@ -198,45 +205,44 @@ def _nearest_other(kernel: Any, groups: int, centres: np.ndarray) -> np.ndarray:
     return np.concatenate([*parts])
 
 
-def _fit_style(
-    bank: Bank, tensors: dict[str, np.ndarray], max_rows: int
-) -> tuple[VoteScorer, dict[str, np.ndarray]]:
-    """Weigh the views and fit the style distances, on views that fine-tuning has not bent."""
+def _fit_style(bank: Bank) -> tuple[float, dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """The trust in the votes, what the style distances need, and each group's own distances.
+
+    They are fitted on views that fine-tuning has not changed.
+    """
     views, first = bank.embeddings, bank.groups[0]
-    shares = VIEW_WEIGHTS[bank.modality]
-    weights = {name: weight for name, weight in shares.items() if name in views}
     untuned = "pretrained" if "pretrained" in views else "top"
-    if untuned == "top":
-        weights["top"] += shares["pretrained"]
     sample = first[: 2 * style.SEPARATION_ROWS]  # Groups are in the order of their digests.
     trust = style.trust_in_votes(
         style.class_separation(views[untuned][sample], bank.classes[sample])
     )
+    tensors: dict[str, np.ndarray] = {}
     distances = {}
     for view in (*([untuned] if trust < 1 else []), *views.only("lower")):
         fitted, distances[view] = style.fit_distance(views[view][first])
         tensors |= {f"{view}/{name}": value for name, value in fitted.items()}
-    scorer = VoteScorer(tensors, weights, list(distances), trust, max_rows=max_rows)
-    return replace(scorer, total_weight=TOTAL_WEIGHT, nearest_weight=NEAREST_WEIGHT), distances
+    return trust, tensors, distances
 
 
-def _fit_points(
-    scorer: VoteScorer, bank: Bank, tensors: dict[str, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fit the centre and any axes. Returns a point and a squared length for each target."""
+def _fit_points(bank: Bank, means: Arrays) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+    """The centre and any axes, and a point and a squared length for each target."""
     first = bank.groups[0]
-    tensors["centre"] = np.zeros(1, np.float32)
-    sample = scorer._points(bank.embeddings.take(first[:ROWS_FOR_AXES]), np)[0]
-    tensors["centre"] = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
+
+    def joined(views: Embeddings) -> np.ndarray:
+        return _joined(views, bank.view_weights, means, np)
+
+    sample = joined(bank.embeddings.take(first[:ROWS_FOR_AXES]))
+    placement = {"centre": sample.mean(axis=0, dtype=np.float64).astype(np.float32)}
     if len(first) > PROJECTED_FROM and sample.shape[1] > AXES:
-        # Not centred, so that the way to the origin lies among the axes.
-        tensors["axes"] = np.ascontiguousarray(np.linalg.eigh(sample.T @ sample)[1][:, -AXES:])
-    parts = [scorer._points(bank.embeddings.take(first[rows]), np) for rows in chunks(len(first))]
+        # Uncentred PCA keeps the zero anchor.
+        placement["axes"] = np.ascontiguousarray(np.linalg.eigh(sample.T @ sample)[1][:, -AXES:])
+    groups = (bank.embeddings.take(first[rows]) for rows in chunks(len(first)))
+    parts = [_placed(joined(views), placement) for views in groups]
     if bank.names:
-        parts.append(scorer._points(bank.name_embeddings, np))
-    parts.append(scorer._placed(np.zeros_like(sample[:1])))
+        parts.append(_placed(joined(bank.name_embeddings), placement))
+    parts.append(_placed(np.zeros_like(sample[:1]), placement))
     points, squares = map(np.concatenate, zip(*parts, strict=True))
-    return points, squares
+    return placement, points, squares
 
 
 def _landmarks(classes: np.ndarray, count: int) -> np.ndarray:

@@ -31,6 +31,11 @@ ACCELERATOR_TOKENS_AT_ONCE = 16384
 
 class Encoder(nn.Module, ABC):
     modality: ClassVar[Modality]
+    # Each view's share of the squared distance between two inputs.
+    view_weights: ClassVar[dict[str, float]]
+    # The option that sets `size`, and whether rows differ in length and so need a mask.
+    size_option: ClassVar[str]
+    pads: ClassVar[bool] = False
     # Where a model with two towers, such as CLIP, keeps this modality's.
     tower_name: ClassVar[str]
     # Whether a second view of a row comes from `augment`. Otherwise it comes from dropout.
@@ -120,6 +125,10 @@ class Encoder(nn.Module, ABC):
     def augment(self, inputs: Sequence[Any], seeds: Sequence[Sequence[int]]) -> list[Tensor]:
         """Like `prepare`, after a random change to each input."""
         return self.prepare(inputs)[0]
+
+    def preparing_once(self) -> AbstractContextManager[None]:
+        """A context in which an input that comes again may reuse what `prepare` made of it."""
+        return nullcontext()
 
     def training_only(self, rows: Iterator[Tensor]) -> AbstractContextManager[None]:
         """A context in which only these prepared rows are run, which may be cheaper to train."""

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -96,3 +97,13 @@ def groups_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]
         group.append(i)
     if group:
         yield group
+
+
+def in_row_order(
+    groups: list[list[int]], found: Iterable[dict[str, Tensor]]
+) -> dict[str, np.ndarray]:
+    """Join the outputs for groups of rows, in the order of the rows' indices."""
+    # A pooled token can be a view that keeps every token's state alive, so each is copied at once.
+    parts = [{name: rows.float().contiguous() for name, rows in part.items()} for part in found]
+    order = torch.tensor([i for group in groups for i in group]).argsort()
+    return {k: torch.cat([part[k] for part in parts]).cpu()[order].numpy() for k in parts[0]}

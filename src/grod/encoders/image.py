@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -26,6 +26,8 @@ TYPICAL_PATCH = 16
 
 class ImageEncoder(Encoder):
     modality = "image"
+    view_weights: ClassVar = {"top": 0.2, "lower": 0.05, "pretrained": 0.5}
+    size_option = "image_size"
     tower_name = "vision_model"
     augments = True
 

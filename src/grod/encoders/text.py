@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
 import transformers
@@ -41,7 +41,10 @@ PADDED_TOWERS = ("siglip_text_model", "siglip2_text_model")
 
 class TextEncoder(Encoder):
     modality = "text"
+    view_weights: ClassVar = {"top": 0.35, "lower": 0.2, "lexical": 0.1, "pretrained": 0.35}
+    size_option, pads = "max_length", True
     tower_name = "text_model"
+    _prepared: dict[str, tuple[Tensor, bool]] | None = None
 
     def __init__(self, backbone: Any, tokenizer: Any, recipe: Recipe) -> None:
         super().__init__(backbone, tokenizer, recipe)
@@ -99,7 +102,22 @@ class TextEncoder(Encoder):
     def size(self) -> int:
         return self.max_length
 
+    @contextmanager
+    def preparing_once(self) -> Iterator[None]:
+        self._prepared = {}
+        try:
+            yield
+        finally:
+            self._prepared = None
+
     def prepare(self, inputs: Sequence[str]) -> tuple[list[Tensor], list[bool]]:
+        if (known := self._prepared) is None:
+            return self._tokenise(inputs)
+        if new := [text for text in inputs if text not in known]:
+            known.update(zip(new, zip(*self._tokenise(new), strict=True), strict=True))
+        return [known[text][0] for text in inputs], [known[text][1] for text in inputs]
+
+    def _tokenise(self, inputs: Sequence[str]) -> tuple[list[Tensor], list[bool]]:
         keep_end = self.processor.truncation_side == "left"
         texts = [
             clip(self.prompt + text, self.max_length, self._count, keep_end) for text in inputs

@@ -33,6 +33,8 @@ def tuning(
     """Yield the parts that train. Afterwards the encoder is frozen, with any adapters merged."""
     parts = trained_parts(encoder, layers)
     encoder.requires_grad_(False)
+    for weight in encoder.parameters():  # Inference may have laid them out by column.
+        weight.data = weight.data.contiguous()
     adapted = None
     if lora:
         adapted = _add_adapters(encoder, parts, lora)

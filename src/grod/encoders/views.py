@@ -61,7 +61,7 @@ class Views(nn.Module):
             return {"top": encoder(batch)}
         if encoder.architecture is None:
             mask = Layout(batch.lengths, encoder.device).mask
-            return self.around(lambda: encoder(batch), mask if encoder.modality == "text" else None)
+            return self.around(lambda: encoder(batch), mask if encoder.pads else None)
         below = encoder.lower(batch, self.lower_block).to(encoder.device)
         layout = Layout(below.lengths, encoder.device)
         upper = partial(encoder.upper, below)
@@ -120,4 +120,4 @@ def _shows_tokens(encoder: Encoder, block: int, sample: Any) -> bool:
         encoder(Batch.of([row] * rows))
     if len(seen) != 1 or not isinstance(hidden := seen[0], Tensor) or hidden.ndim != 3:
         return False
-    return len(hidden) == rows and (encoder.modality != "text" or hidden.shape[1] == len(row))
+    return len(hidden) == rows and (not encoder.pads or hidden.shape[1] == len(row))

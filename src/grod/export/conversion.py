@@ -6,46 +6,46 @@ import logging
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 import onnx
-from onnx import compose
 from tokenizers import Tokenizer
 from torch import nn
 
 from grod.data import Examples, Input
 from grod.data.joining import digests
-from grod.detector.detector import Detector, Sample
-from grod.detector.scorers import GraphScorer, HeadScorer
+from grod.detector.detector import CalibrationSet, Detector
 from grod.detector.votes import VoteScorer
-from grod.embeddings import DENSE_VIEWS, Embeddings
+from grod.embedders.exported import ExportedEmbedder
+from grod.embedders.transformer import TransformerEmbedder
+from grod.embeddings import Embeddings
 from grod.encoders import Encoder
-from grod.encoders.embedder import TorchEmbedder
 from grod.encoders.text import TextEncoder
 from grod.errors import InputError, option
-from grod.export.bank import quantise_bank
-from grod.export.int8 import Change, compare, own_calibration_rows, refit, spare_views
+from grod.export.int8 import Change, compare, int8_view_weights, own_calibration_rows, refit
 from grod.export.parity import check_batching, check_parity
 from grod.export.probes import parity_probes, range_probes
-from grod.export.quantise import quantise
-from grod.export.tracing import trace_encoder, trace_scoring
-from grod.model import Model, Outputs
-from grod.model.calibrating import sample_of, usable_rows
-from grod.model.onnx.decision import set_decision
-from grod.model.onnx.embedder import OnnxEmbedder
-from grod.model.onnx.engine import Engine
-from grod.model.onnx.feeds import Feeder, ImageFeeder, TextFeeder
-from grod.model.onnx.nodes import keep_outputs
+from grod.export.tracing import trace_encoder, trace_head
+from grod.graph.engine import Engine
+from grod.graph.feeds import Feeder, ImageFeeder, TextFeeder
+from grod.graph.joining import whole_graph
+from grod.graph.nodes import keep_outputs
+from grod.graph.quantise import quantise
+from grod.graph.votes import votes_graph
+from grod.methods.head_scorer import HeadScorer
+from grod.model import Model
+from grod.model.calibrating import calibration_set_of, usable_rows
 from grod.model.summary import announce_promise
 
 log = logging.getLogger(__name__)
 
 
-def check_exportable(model: Model) -> TorchEmbedder:
+def check_exportable(model: Model) -> TransformerEmbedder:
     embedder, scorer = model.embedder, model.detector.scorer
-    if not isinstance(embedder, TorchEmbedder):
+    if not isinstance(embedder, TransformerEmbedder):
         raise InputError("This is an export already. Export the model that it was made from.")
-    if embedder.gradient_score is not None:
+    if isinstance(scorer, HeadScorer) and scorer.step:
         raise InputError(
             f"The score '{scorer.name}' cannot be exported: it needs the gradient of each input, "
             f"which ONNX does not compute. Train with another {option('score')}, such as knn."
@@ -81,76 +81,53 @@ def export_model(
         nn.ModuleList([source.views, source.encoder]).cpu()
     feeder, probes = _feeder(source.encoder), parity_probes(source.encoder)
     log.info("Converting to ONNX.")
-    views = source.embed(probes[:2])[0].only(*DENSE_VIEWS, "lexical")
-    encoder = trace_encoder(source, list(views))
+    weights, scorer = source.view_weights, model.detector.scorer
+    encoder = trace_encoder(source, list(weights))
+    if isinstance(scorer, VoteScorer):
+        scoring, settings = votes_graph(scorer), {"max_rows": scorer.max_rows}
+    else:
+        scoring, settings = trace_head(cast(HeadScorer, scorer), source.embed(probes[:2])), {}
 
-    def exported(detector: Detector, int8: bool) -> OnnxEmbedder:
-        assert isinstance(detector.scorer, VoteScorer | HeadScorer)
-        scoring = trace_scoring(detector.scorer, source.head, len(model.labels), views)
-        if int8:
-            scoring = quantise_bank(scoring, detector)
-        engine = Engine(_joined(encoder, scoring, detector))
-        return OnnxEmbedder(model.modality, engine, feeder, int8, detector.calibration)
+    def joined(detector: Detector, scoring: bytes, int8: bool) -> Model:
+        graph = whole_graph(encoder.SerializeToString(), weights, scoring, detector.calibration)
+        embedder = ExportedEmbedder(model.modality, Engine(graph), feeder, int8, weights)
+        detector = replace(detector, scorer=embedder.own_scorer(scorer.name, settings))
+        return Model(embedder, detector, model.info)
 
-    embedder = exported(model.detector, int8=False)
-    check_parity(embedder, model, probes)
-    detector, change = _in_graph(model.detector), None
+    export, change = joined(model.detector, scoring.SerializeToString(), int8=False), None
+    check_parity(export, model, probes)
     if int8_rows is not None:
-        spare = spare_views(model)
-        views = views.only(*(name for name in views if name not in spare))
-        keep_outputs(encoder.graph, views)
+        weights = int8_view_weights(model)
+        keep_outputs(encoder.graph, weights)
         texts = range_probes(source.encoder)
         quantise(encoder, [feed.arrays for feed in feeder.feeds(texts)[0]] if texts else [])
-        alone = replace(
-            embedder, engine=Engine(encoder.SerializeToString()), outputs={n: n for n in views}
-        )
-        refitted = refit(model.detector, alone, int8_rows)
-        embedder = exported(refitted, int8=True)
-        check_batching(embedder, probes)
-        detector = replace(
-            _in_graph(refitted), sample=sample_of(embedder, int8_rows)
-        ).recalibrated()
-        announce_promise(detector.calibration)
-        change = compare(model, detector, int8_rows)
-    export = Model(embedder, detector, model.info)
+        if isinstance(scorer, VoteScorer):
+            engine = Engine(encoder.SerializeToString())
+            alone = ExportedEmbedder(model.modality, engine, feeder, True, weights, top="top")
+            refitted: Any = refit(model, alone, int8_rows, are_own=data is None)
+            export = joined(refitted, refitted.scorer.engine.graph, int8=True)
+            check_batching(export, probes)
+        else:
+            export = joined(model.detector, scoring.SerializeToString(), int8=True)
+            check_batching(export, probes)
+            given = calibration_set_of(export, int8_rows)
+            detector = replace(export.detector, calibration_set=given).recalibrated()
+            export = replace(export, detector=detector)
+        announce_promise(export.calibration)
+        change = compare(model, export, int8_rows)
     return (export if examples else _without_examples(export)), change
-
-
-def _in_graph(detector: Detector) -> Detector:
-    """With the scorer inside the graph, the rows need only what explains and recalibrates."""
-    sample = detector.sample
-    if sample is not None and sample.embeddings:
-        outputs = Outputs.of(detector.scorer, sample.embeddings)
-        answers = {"probabilities": outputs.probabilities, "ood_score": outputs.ood_scores}
-        sample = replace(sample, embeddings=Embeddings(answers))
-    bank = replace(detector.bank, embeddings=detector.bank.embeddings.only("top"))
-    return replace(detector, bank=bank, scorer=GraphScorer(detector.scorer.name), sample=sample)
 
 
 def _without_examples(export: Model) -> Model:
     none, detector, info = digests([]), export.detector, export.info
-    bank = replace(detector.bank.take(np.arange(0)), training_digests=none)
+    bank = detector.bank.take(np.arange(0))
+    bank = replace(bank, training_digests=none, names=[], name_embeddings=Embeddings())
+    no_rows = CalibrationSet(none, [], Embeddings())
     return Model(
         export.embedder,
-        replace(detector, bank=bank, left_out=None, sample=Sample(none, [], Embeddings())),
+        replace(detector, bank=bank, left_out=None, calibration_set=no_rows),
         replace(info, locations=[], options=replace(info.options, keep_examples=False)),
     )
-
-
-def _joined(encoder: onnx.ModelProto, scoring: onnx.ModelProto, detector: Detector) -> bytes:
-    whole = onnx.ModelProto()
-    whole.CopyFrom(encoder)
-    graph = whole.graph
-    # The two traces number their values alike.
-    tail = compose.add_prefix_graph(
-        scoring.graph, "scoring/", rename_inputs=False, rename_outputs=False
-    )
-    graph.node.extend(tail.node)
-    graph.initializer.extend(tail.initializer)
-    del graph.output[:]
-    graph.output.extend(tail.output)
-    set_decision(graph, detector.calibration)
-    return whole.SerializeToString()
 
 
 def _feeder(encoder: Encoder) -> Feeder:

@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from grod.model.onnx.engine import Engine
-from grod.model.onnx.nodes import inputs_of, keep_outputs
+from grod.graph.engine import Engine
+from grod.graph.nodes import inputs_of, keep_outputs
 
 
 def fold_resizing(model: onnx.ModelProto, pixels: np.ndarray) -> None:

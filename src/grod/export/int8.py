@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grod.data import Examples, Input, match_labels
-from grod.data.joining import digests
-from grod.detector.bank import UNKNOWN
-from grod.detector.detector import Detector
+from grod.data import MODALITIES, Examples, Input, match_labels
+from grod.data.joining import digests_of
+from grod.detector.bank import UNKNOWN, Bank
+from grod.detector.detector import CalibrationSet, Detector
 from grod.detector.votes import VoteScorer
+from grod.embedders.batches import embed_finite
+from grod.embedders.exported import ExportedEmbedder
 from grod.embeddings import Embeddings
 from grod.errors import InputError, option
 from grod.model import Model
 from grod.model.finding import find_inputs
-from grod.model.model import embed_finite
-from grod.model.onnx.embedder import OnnxEmbedder
 
 log = logging.getLogger(__name__)
 
@@ -49,12 +49,11 @@ class Change:
 
 def own_calibration_rows(model: Model, at_hand: Sequence[Input] = ()) -> Examples:
     """The rows that set the threshold, found among these inputs, in the bank or in their files."""
-    bank, sample = model.detector.bank, model.detector.sample
+    bank, sample = model.detector.bank, model.detector.calibration_set
     if sample is not None:
         wanted, labels = sample.digests, sample.labels
     else:
-        first = bank.groups[0]
-        rows = first[~bank.trained[first] & (bank.classes[first] != UNKNOWN)][:MOST_BANK_ROWS]
+        rows = _calibrating_rows(bank)[:MOST_BANK_ROWS]
         wanted, labels = bank.digests[rows], [bank.labels[k] for k in bank.classes[rows]]
     if not len(wanted):
         raise _lost("the model has no calibration rows")
@@ -71,54 +70,68 @@ def own_calibration_rows(model: Model, at_hand: Sequence[Input] = ()) -> Example
     raise _lost(f"{missing} of the model's calibration rows are not in {' or '.join(paths)}")
 
 
-def spare_views(model: Model) -> list[str]:
-    """The views that an int8 export does without.
+def _calibrating_rows(bank: Bank) -> np.ndarray:
+    first = bank.groups[0]
+    return first[~bank.trained[first] & (bank.classes[first] != UNKNOWN)]
 
-    A text model's pretrained copy adds a third to each pass, and little to the votes. It stays if
-    it gives a style distance, or if the tuned blocks never saw one of the classes.
+
+def int8_view_weights(model: Model) -> dict[str, float]:
+    """A text model's pretrained copy adds a third to each pass, and little to the votes.
+
+    It stays only if it gives a style distance, or if the tuned blocks never saw one of the classes.
     """
     scorer, bank = model.detector.scorer, model.detector.bank
-    if not (model.modality == "text" and isinstance(scorer, VoteScorer)):
-        return []
-    all_trained = np.isin(np.arange(len(bank.labels)), bank.classes[bank.trained]).all()
-    return ["pretrained"] if all_trained and "pretrained" not in scorer.style_views else []
+    weights = dict(model.embedder.view_weights)
+    if MODALITIES[model.modality].has_words and isinstance(scorer, VoteScorer):
+        all_trained = np.isin(np.arange(len(bank.labels)), bank.classes[bank.trained]).all()
+        if all_trained and "pretrained" not in scorer.style_views:
+            weights["top"] += weights.pop("pretrained", 0)
+    return weights
 
 
-def refit(detector: Detector, encoder: OnnxEmbedder, examples: Examples) -> Detector:
-    """Fit the votes on the int8 encoder's views alone.
+def refit(model: Model, encoder: ExportedEmbedder, examples: Examples, are_own: bool) -> Detector:
+    """Fit the votes and set the threshold on the int8 encoder's views of these calibration rows.
 
-    The bank's copies of these rows are encoded again, so that they can be left out.
+    The bank's copies of the rows take those views too, so that they can be left out.
     """
-    if not isinstance(detector.scorer, VoteScorer):
-        return detector
-    bank, keys = detector.bank, digests(examples.inputs)
-    found = np.flatnonzero(bank.find(keys) >= 0)
-    views = {name: bank.embeddings[name].copy() for name in encoder.outputs}
-    if len(found):
-        quantised = embed_finite(encoder, examples.subset(found), "Encoding in int8")
-        for name, view in views.items():
-            view[bank.find(keys[found])] = quantised[name]
-    elif views.keys() == bank.embeddings.keys():
-        return detector
+    detector, bank = model.detector, model.detector.bank
+    quantised = embed_finite(encoder, examples, "Encoding in int8")
+    places = bank.find(digests_of(examples))
+    views = {name: bank.embeddings[name].copy() for name in quantised}
+    for name, view in views.items():
+        view[places[places >= 0]] = quantised[name][places >= 0]
+    bank = replace(
+        bank,
+        embeddings=Embeddings(views),
+        name_embeddings=bank.name_embeddings.only(*views),
+        view_weights=encoder.view_weights,
+    )
+    given: CalibrationSet | None = CalibrationSet(digests_of(examples), examples.labels, quantised)
+    if are_own and not detector.calibration_set and len(_calibrating_rows(bank)) == len(examples):
+        given = None  # The bank goes on calibrating itself, with the rows that updates add.
     log.info("Fitting the votes again.")
-    bank = replace(bank, embeddings=Embeddings(views))
-    return Detector.fit(bank, detector.calibration, detector.sample, detector.scorer.max_rows)
+    max_rows = detector.scorer.settings["max_rows"]
+    return Detector.fit(bank, detector.calibration, given, max_rows, encoder.compiled)
 
 
-def compare(model: Model, quantised: Detector, examples: Examples) -> Change:
-    """How the quantised detector, whose calibration rows these are, differs from the model."""
-    assert quantised.sample is not None
-    keys, original = quantised.sample.digests, model.detector
-    before = original.judge(keys, embed_finite(model.embedder, examples, "Running the original"))
-    after = quantised.judge(keys, quantised.sample.embeddings)
-    old = np.where(original.rejects(before), UNKNOWN, before.guesses)
-    new = np.where(quantised.rejects(after), UNKNOWN, after.guesses)
+def compare(model: Model, quantised: Model, examples: Examples) -> Change:
+    """How the quantised model, whose calibration rows these are, differs from the original."""
+    views = embed_finite(model.embedder, examples, "Running the original")
+    before = model.detector.judge(digests_of(examples), views)
+    if quantised.detector.calibration_set is None:
+        views = quantised.detector.bank.embeddings.take(
+            model.detector.bank.find(digests_of(examples))
+        )
+    else:
+        views = quantised.detector.calibration_set.embeddings
+    after = quantised.detector.judge(digests_of(examples), views)
     truth, accuracy = np.array(match_labels(examples.labels, model.labels)), None
     if (known := truth >= 0).any():
         first, second = (float(np.mean(v.guesses[known] == truth[known])) for v in (before, after))
         accuracy = first, second
     same_guess = float(np.mean(before.guesses == after.guesses))
-    return Change(len(examples), same_guess, float(np.mean(old == new)), accuracy)
+    same_decision = float(np.mean(before.classes == after.classes))
+    return Change(len(examples), same_guess, same_decision, accuracy)
 
 
 def _lost(reason: str) -> InputError:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from grod.detector.decisions import Decisions
 from grod.embeddings import Embeddings
 from grod.errors import GrodError
-from grod.model import Model, Outputs
-from grod.model.onnx.embedder import OnnxEmbedder
+from grod.model import Model
 
 log = logging.getLogger(__name__)
 
@@ -22,43 +22,42 @@ TOLERANCE = 1e-3
 INT8_TOLERANCE = 5e-2
 
 
-def check_parity(export: OnnxEmbedder, model: Model, inputs: list[Any]) -> None:
+def check_parity(export: Model, model: Model, inputs: list[Any]) -> None:
     """Compare with PyTorch: as grod runs the export, then alone and in padded batches."""
     batched = _in_batches(export, inputs)
-    (embeddings, cut), (found, export_cut) = model.embedder.embed(inputs), export.embed(inputs)
-    if export_cut != cut:
+    found, expected = (_answers(each, inputs) for each in (export, model))
+    if found.truncated != expected.truncated:
         raise _mismatch("truncation", "differs from the model's")
-    outputs = Outputs.of(model.detector.scorer, embeddings)
-    expected = {
-        "top": embeddings["top"],
-        "probabilities": outputs.probabilities,
-        "ood_score": outputs.ood_scores,
-    }
     worst = max(_compare(each, expected, TOLERANCE) for each in [found, *batched])
     log.info(f"Parity with PyTorch holds: the largest relative difference is {worst:.0e}.")
 
 
-def check_batching(export: OnnxEmbedder, inputs: list[Any]) -> None:
+def _answers(model: Model, inputs: list[Any]) -> Embeddings:
+    views, found = model.embedder.run(inputs, model.detector.scorer)
+    return views.only("top").adding(probabilities=found.probabilities, ood_score=found.ood_scores)
+
+
+def check_batching(export: Model, inputs: list[Any]) -> None:
     """An int8 export's answer for an input must not depend on the rest of its batch."""
-    expected = export.embed(inputs)[0].only("top")
+    expected = export.embedder.embed(inputs).only("top")
     for found in _in_batches(export, inputs):
         _compare(found, expected, INT8_TOLERANCE)
 
 
-def _in_batches(export: OnnxEmbedder, inputs: list[Any]) -> list[Embeddings]:
+def _in_batches(export: Model, inputs: list[Any]) -> list[Embeddings]:
     """The graph's outputs at three batch sizes, after checking the decisions among them."""
-    rows = [export.feeder.feeds([item])[0][0].arrays for item in inputs]
+    embedder: Any = export.embedder
+    rows = [embedder.feeder.feeds([item])[0][0].arrays for item in inputs]
     results = []
     for size in (1, 3, len(rows)):
         batches = [_padded(rows[start : start + size]) for start in range(0, len(rows), size)]
         try:
-            parts = [export.engine.run(OUTPUTS, [batch])[0] for batch in batches]
+            parts = [embedder.engine.run(OUTPUTS, [batch])[0] for batch in batches]
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise _mismatch("graph", f"fails on a batch of {size}: {error}") from error
         probabilities, scores, top, *decisions = map(np.concatenate, zip(*parts, strict=True))
-        rule = export.graph_calibration
-        rejected = rule.rejects(scores, probabilities.max(axis=1))
-        wanted = (probabilities.argmax(axis=1), rule.p_values(scores), rejected)
+        decided = export.calibration.decide(Decisions.of(probabilities, scores))
+        wanted = (decided.guesses, export.calibration.p_values(scores), decided.rejected)
         for name, made, right in zip(OUTPUTS[3:], decisions, wanted, strict=True):
             if not np.array_equal(made, right):
                 raise _mismatch(name, "does not follow from its scores")

@@ -1,34 +1,32 @@
-"""Trace a PyTorch model into ONNX: the encoder, and the scorer."""
+"""Trace a PyTorch model into ONNX: the encoder, and a head with its score."""
 
 from __future__ import annotations
 
 import io
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import onnx
 import torch
+from onnx import compose
 from torch import Tensor, nn
 
-from grod.detector.scorers import HeadScorer
-from grod.detector.votes import VoteScorer
+from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import Embeddings
 from grod.encoders import lexical
-from grod.encoders.embedder import TorchEmbedder
 from grod.encoders.image import ImageEncoder
 from grod.encoders.source import quiet_transformers
 from grod.encoders.text import TextEncoder
 from grod.errors import InputError
 from grod.export.folding import fold_resizing
 from grod.export.fused import fused_views
+from grod.graph.nodes import OPSET
+from grod.methods.head_scorer import HeadScorer
 
-OPSET = 20
 
-
-def trace_encoder(embedder: TorchEmbedder, names: list[str]) -> onnx.ModelProto:
+def trace_encoder(embedder: TransformerEmbedder, names: list[str]) -> onnx.ModelProto:
     """Token ids and their mask, or pixels, to the views of these names."""
     encoder, views = embedder.encoder, embedder.views
     owner = nn.ModuleList([encoder, views])
@@ -75,26 +73,17 @@ def trace_encoder(embedder: TorchEmbedder, names: list[str]) -> onnx.ModelProto:
     return _trace(of_text, owner, example, names)
 
 
-def trace_scoring(
-    scorer: VoteScorer | HeadScorer, head: nn.Module | None, classes: int, example: Embeddings
-) -> onnx.ModelProto:
-    """Views like those of `example` to `features`, `probabilities` and `ood_score`."""
-    if isinstance(scorer, VoteScorer):
-        scorer = replace(scorer, tensors={k: torch.tensor(v) for k, v in scorer.tensors.items()})
+def trace_head(scorer: HeadScorer, example: Embeddings) -> onnx.ModelProto:
+    """Views like those of `example` to `probabilities` and `ood_score`."""
 
-    def scoring(*arrays: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        views = dict(zip(example, arrays, strict=True))
-        if head is not None:
-            views["logits"] = head(views["top"])
-        logits, scores = scorer.forward(views, torch)
-        probabilities = (logits[:, :classes].double() / scorer.temperature).softmax(dim=1)
-        return views["top"].clone(), probabilities, scores.double()
+    def scoring(*arrays: Tensor) -> tuple[Tensor, Tensor]:
+        return scorer.forward(dict(zip(example, arrays, strict=True)))
 
-    owner = nn.ModuleList(
-        [head, scorer.strangeness] if isinstance(scorer, HeadScorer) and head else []
-    )
+    owner = nn.ModuleList([scorer.head, scorer.ood_score])
     arrays = {name: torch.from_numpy(array) for name, array in example.items()}
-    return _trace(scoring, owner, arrays, ["features", "probabilities", "ood_score"])
+    model = _trace(scoring, owner, arrays, ["probabilities", "ood_score"])
+    # The encoder's trace numbers its values alike.
+    return compose.add_prefix(model, "scoring/", rename_inputs=False, rename_outputs=False)
 
 
 class _Traceable(nn.Module):

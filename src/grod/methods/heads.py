@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch import nn
 
 from grod._util.checks import check_count
@@ -31,3 +32,11 @@ def build_head(description: Mapping[str, Any]) -> nn.Module:
     for size in _SIZES:
         check_count(f"The head's {size}", description.get(size))
     return _HEADS[kind](description["in_features"], description["out_features"])
+
+
+def restore_head(description: Mapping[str, Any], weights: Mapping[str, Any]) -> nn.Module:
+    """The trained head, frozen."""
+    with torch.random.fork_rng([]):  # Building layers draws numbers that callers may count on.
+        head = build_head(description).requires_grad_(False).eval()
+    head.load_state_dict({name: torch.as_tensor(value) for name, value in weights.items()})
+    return head

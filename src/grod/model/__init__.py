@@ -1,7 +1,7 @@
-"""An encoder and a detector together. Imports no torch."""
+"""An embedder and a detector together. Imports no torch."""
 
 from grod.model.info import ModelInfo
-from grod.model.model import Model, Outputs
+from grod.model.model import Model
 from grod.model.prediction import Prediction
 
-__all__ = ["Model", "ModelInfo", "Outputs", "Prediction"]
+__all__ = ["Model", "ModelInfo", "Prediction"]

@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 import logging
-import os
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
 from grod._util.checks import check_open_share
-from grod.data import Examples, match_labels, read_examples
+from grod.data import Examples, match_labels
 from grod.data.cells import counted, listing, quoted
-from grod.data.joining import UNKNOWN_LABEL, digests, split_by_labels
-from grod.detector.detector import Sample
+from grod.data.joining import UNKNOWN_LABEL, digests_of, split_by_labels
+from grod.data.origins import is_random
+from grod.detector.decisions import Decisions
+from grod.detector.detector import CalibrationSet
+from grod.embeddings import Embeddings
 from grod.errors import InputError, option
-from grod.model.model import Embedder, Model, embed_finite
+from grod.model.model import Model
 from grod.model.summary import announce_promise
 
 log = logging.getLogger(__name__)
-
-# The column in which grod's own files say how each row was chosen. Only `sample` rows are random.
-ORIGIN_COLUMN, PICKED_ORIGINS = "origin", ("group", "audit")
 
 
 def recalibrate(
@@ -45,14 +41,14 @@ def recalibrate(
     if examples is not None:
         require_label(examples, unknown_label)
         usable = usable_rows(model, examples, as_traffic=max_error is not None)
-        sample = sample_of(model.embedder, usable)
+        sample = calibration_set_of(model, usable)
     if max_error is None:
         rate = model.calibration.reject_rate if reject_rate is None else reject_rate
         detector = detector.with_reject_rate(rate, sample)
-    elif sample is None and not (detector.sample and model.calibration.traffic):
+    elif sample is None and not (detector.calibration_set and model.calibration.traffic):
         raise InputError(f"{option('max_error')} needs a labelled random sample of traffic.")
     else:
-        sample = sample or detector.sample
+        sample = sample or detector.calibration_set
         assert sample is not None
         detector = detector.with_max_error(
             float(max_error), confidence and float(confidence), sample
@@ -87,9 +83,10 @@ def require_label(examples: Examples, unknown_label: str | None) -> None:
         )
 
 
-def sample_of(embedder: Embedder, examples: Examples) -> Sample:
-    embeddings = embed_finite(embedder, examples, "Calibrating")
-    return Sample(digests(examples.inputs), examples.labels, embeddings)
+def calibration_set_of(model: Model, examples: Examples) -> CalibrationSet:
+    views, decisions = zip(*model.measure(examples, "Calibrating"), strict=True)
+    scored = Decisions.join(map(Decisions.best_only, decisions))
+    return CalibrationSet(digests_of(examples), examples.labels, Embeddings.join(views), scored)
 
 
 def usable_rows(model: Model, examples: Examples, as_traffic: bool) -> Examples:
@@ -101,7 +98,7 @@ def usable_rows(model: Model, examples: Examples, as_traffic: bool) -> Examples:
         )
     marked = np.array(match_labels(examples.labels, model.info.unknown_marks)) >= 0
     labels = [UNKNOWN_LABEL if mark else x for x, mark in zip(examples.labels, marked, strict=True)]
-    trained = np.isin(digests(examples.inputs), model.detector.bank.training_digests)
+    trained = np.isin(digests_of(examples), model.detector.bank.training_digests)
     labelled = np.array([bool(label) for label in labels])
     foreign = labelled & (np.array(match_labels(labels, model.labels)) < 0)
     reasons = {"the model was trained on them": trained}
@@ -121,42 +118,9 @@ def usable_rows(model: Model, examples: Examples, as_traffic: bool) -> Examples:
     return replace(examples, labels=labels).subset(np.flatnonzero(~trained))
 
 
-def read_calibration_data(
-    model: Model, source: Any, needs_labels: bool = False, **choices: Any
-) -> Examples:
-    """Read with any labels that are in the training column or name a class.
-
-    `choices` are those of `read_examples`. Of a file that grod wrote, only the random rows count.
-    """
-    read = partial(read_examples, source, modality=model.modality, prefer=model.columns, **choices)
-    is_stream = isinstance(source, str | os.PathLike) and not (
-        os.path.isfile(source) or os.path.isdir(source) or str(source).startswith("hf:")
-    )
-    needs_labels = needs_labels or choices.get("label_column") is not None
-    examples = read(labelled=needs_labels)
-    if is_stream:
-        return examples
-    read = partial(read, text_column=examples.text_column)
-    if not needs_labels and len(examples.columns) != 1:
-        with suppress(InputError):
-            labelled = read()
-            same_column = labelled.label_column and labelled.label_column == model.columns[1]
-            if same_column or max(match_labels(labelled.labels, model.labels)) >= 0:
-                examples = labelled
-    if "best_guess" in examples.columns and not any(examples.labels):
-        log.warning(
-            f"{examples.source} holds a model's decisions and no true labels, so every row counts "
-            "as known, the rejected ones too. Label a random sample of it instead."
-        )
-    if ORIGIN_COLUMN in examples.columns:
-        return _random_rows(examples, read(label_column=ORIGIN_COLUMN))
-    return examples
-
-
-def _random_rows(examples: Examples, origins: Examples) -> Examples:
-    pairs = zip(origins.rows, origins.labels, strict=True)
-    picked = {row for row, origin in pairs if origin in PICKED_ORIGINS}
-    random = examples.subset(i for i, row in enumerate(examples.rows) if row not in picked)
+def random_rows(examples: Examples) -> Examples:
+    """Only rows that were drawn at random may set a threshold."""
+    random = examples.subset(i for i, origin in enumerate(examples.origins) if is_random(origin))
     if not len(random):
         raise InputError(
             f"Every row of {examples.source} was picked for being rejected or suspect, and a "

@@ -8,8 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from grod.data import MODALITIES
 from grod.detector.bank import UNKNOWN, Bank
-from grod.model.model import Embedder, embed_all
+from grod.embedders import Embedder
+from grod.embedders.batches import embed_all
 
 # Past this many distinct rows, a name adds nothing.
 MOST_ROWS = 30
@@ -19,10 +21,10 @@ SHORTEST_ASCII_WORD = 3
 def with_class_names(bank: Bank, embedder: Embedder) -> Bank:
     classes = bank.classes[bank.groups[0]]
     sizes = np.bincount(classes[classes != UNKNOWN], minlength=len(bank.labels))
-    texts = names_as_text(bank.labels) if embedder.modality == "text" else {}
+    texts = names_as_text(bank.labels) if MODALITIES[embedder.modality].has_words else {}
     small = (name for name, size in zip(bank.labels, sizes, strict=True) if size <= MOST_ROWS)
     names = [name for name in small if name in texts]
-    found = embed_all(embedder, [texts[name] for name in names], "Encoding")
+    found = embed_all(embedder, [texts[name] for name in names])
     return replace(bank, names=names, name_embeddings=found.only(*bank.embeddings))
 
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
-from grod.data import Input, read_examples
+from grod.data import MODALITIES, Input, read_examples
 from grod.data.joining import digests
 from grod.errors import InputError
 from grod.model.model import Model
@@ -25,7 +25,8 @@ def find_inputs(
 
 
 def _places_to_look(model: Model, at_hand: Sequence[Input]) -> Iterator[list[Input]]:
-    yield [*at_hand, *(row["text"] for row in model.detector.bank.origins if "text" in row)]
+    kept = map(MODALITIES[model.modality].read_preview, model.detector.bank.previews)
+    yield [*at_hand, *(item for item in kept if item is not None)]
     for location in reversed(model.info.locations):
         path, columns = location["path"], (location["column"], None)
         if os.path.isabs(path) and (os.path.isfile(path) or os.path.isdir(path)):

@@ -1,68 +1,30 @@
-"""An encoder and a detector: inputs in, decisions out."""
+"""An embedder and a detector: inputs in, decisions out."""
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from grod._util.arrays import chunks
-from grod._util.progress import progress
-from grod.data import Examples, Input, Modality, Record, records_from_inputs
+from grod.data import MODALITIES, Examples, Input, Modality, Record, records_from_inputs
 from grod.detector.calibration import Calibration
+from grod.detector.decisions import Decisions
 from grod.detector.detector import Detector
-from grod.detector.scorers import Scorer, VotesIn
-from grod.detector.votes import VoteScorer
+from grod.embedders import Embedder
+from grod.embedders.batches import batches, check_finite, warn_of_truncation
 from grod.embeddings import Embeddings
-from grod.errors import GrodError, option
-from grod.model.examples import nearest_rows
+from grod.model.bank_rows import nearest_rows
 from grod.model.info import ModelInfo
 from grod.model.prediction import Prediction
 from grod.model.words import deciding_words
-
-log = logging.getLogger(__name__)
 
 TOP_CLASSES = 3
 NEAREST_EXAMPLES = 3
 # Another class is worth offering from this probability on.
 ALTERNATIVE_FROM, MOST_ALTERNATIVES = 0.05, 3
-# Large enough to fill batches with texts of similar length, small enough to stream.
-CHUNK_ROWS: dict[Modality, int] = {"text": 512, "image": 32}
-
-
-class Embedder(Protocol):
-    @property
-    def modality(self) -> Modality: ...
-
-    def embed(self, inputs: Sequence[Input]) -> tuple[Embeddings, list[bool]]:
-        """The embeddings of at least one usable input, and whether each was truncated."""
-
-
-@dataclass(frozen=True, eq=False)
-class Outputs:
-    """A model's raw answers for N inputs."""
-
-    probabilities: np.ndarray  # (N, K), over the known classes
-    ood_scores: np.ndarray  # (N,), larger is stranger
-    embeddings: Embeddings
-
-    @classmethod
-    def of(cls, scorer: Scorer | VotesIn, embeddings: Embeddings) -> Outputs:
-        parts = [scorer.score(embeddings.take(rows)) for rows in chunks(len(embeddings["top"]))]
-        probabilities, scores = map(np.concatenate, zip(*parts, strict=True))
-        return cls(probabilities, scores, embeddings)
-
-    @property
-    def guesses(self) -> np.ndarray:
-        return self.probabilities.argmax(axis=1)
-
-    @property
-    def confidences(self) -> np.ndarray:
-        return self.probabilities.max(axis=1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,17 +50,30 @@ class Model:
         """The input and label columns of the training data."""
         return self.info.text_column, self.info.label_column
 
-    @property
-    def _scorer(self) -> Scorer | VotesIn:
-        scorer, xp = self.detector.scorer, getattr(self.embedder, "xp", np)
-        return VotesIn(scorer, xp) if isinstance(scorer, VoteScorer) else scorer
+    def run(self, inputs: Sequence[Input], title: str = "Predicting") -> Decisions:
+        """The decisions on any number of usable inputs, with a progress bar."""
+        return Decisions.join(decisions for _, decisions in self._run_batches(inputs, title))
 
-    def run(self, inputs: Sequence[Input], title: str = "Predicting") -> Outputs:
-        """The raw answers for at least one usable input, with a progress bar."""
-        return Outputs.of(self._scorer, embed_all(self.embedder, inputs, title))
+    def measure(self, examples: Examples, title: str) -> Iterator[tuple[Embeddings, Decisions]]:
+        """A batch at a time, so that a caller can keep only what it needs. All are finite."""
+        start = 0
+        for embeddings, decisions in self._run_batches(examples.inputs, title):
+            check_finite(decisions.finite, examples, start)
+            start += len(decisions)
+            yield embeddings, decisions
 
-    def rejects(self, outputs: Outputs) -> np.ndarray:
-        return self.calibration.rejects(outputs.ood_scores, outputs.confidences)
+    def _run_batches(
+        self, inputs: Sequence[Input], title: str
+    ) -> Iterator[tuple[Embeddings, Decisions]]:
+        truncated = 0
+        for found in map(self._run, batches(inputs, self.modality, title)):
+            truncated += sum(found[0].truncated)
+            yield found
+        warn_of_truncation(truncated, len(inputs))
+
+    def _run(self, inputs: Sequence[Input]) -> tuple[Embeddings, Decisions]:
+        embeddings, scored = self.embedder.run(inputs, self.detector.scorer)
+        return embeddings, self.calibration.decide(scored)
 
     def decide(self, inputs: Any, *, explain: bool = False) -> list[Prediction]:
         """One prediction per input, in order."""
@@ -111,7 +86,7 @@ class Model:
         """Decide lazily, holding one chunk of records at a time."""
         remaining = iter(records)
         total = truncated = 0
-        while chunk := list(islice(remaining, CHUNK_ROWS[self.modality])):
+        while chunk := list(islice(remaining, MODALITIES[self.modality].batch_rows)):
             answers = self._answers([r.input for r in chunk if r.input is not None], explain)
             for record in chunk:
                 fields = {"error": record.error} if record.input is None else next(answers)
@@ -119,16 +94,15 @@ class Model:
                 total += record.input is not None
                 truncated += prediction.truncated
                 yield record, prediction
-        report_truncation(truncated, total)
+        warn_of_truncation(truncated, total)
 
     def _answers(self, inputs: list[Input], explain: bool) -> Iterator[dict[str, Any]]:
-        embeddings, truncated = self.embedder.embed(inputs)
-        outputs, labels = Outputs.of(self._scorer, embeddings), self.labels
-        p_values, rejected = self.calibration.p_values(outputs.ood_scores), self.rejects(outputs)
-        finite = np.isfinite(outputs.ood_scores + outputs.probabilities.sum(axis=1))
+        (embeddings, decisions), labels = self._run(inputs), self.labels
+        p_values, finite = self.calibration.p_values(decisions.ood_scores), decisions.finite
+        rejected, truncated = decisions.rejected, embeddings.truncated or [False] * len(inputs)
         if explain:
             nearest = nearest_rows(self.detector.bank, embeddings["top"], NEAREST_EXAMPLES)
-        for i, probabilities in enumerate(outputs.probabilities):
+        for i, probabilities in enumerate(decisions.probabilities):
             if not finite[i]:
                 yield {"error": "the model's output for this input is not a finite number"}
                 continue
@@ -138,7 +112,7 @@ class Model:
                 "unknown": bool(rejected[i]),
                 "best_guess": labels[best],
                 "confidence": float(probabilities[best]),
-                "ood_score": float(outputs.ood_scores[i]),
+                "ood_score": float(decisions.ood_scores[i]),
                 "p_value": float(p_values[i]),
                 "alternatives": [labels[k] for k in others],
                 "truncated": truncated[i],
@@ -150,11 +124,11 @@ class Model:
                 ]
                 answer["nearest"] = nearest[i]
                 if isinstance(text := inputs[i], str):
-                    answer["words"] = deciding_words(text, best, rejected[i], self._score)
+                    answer["words"] = deciding_words(text, best, rejected[i], self._scored)
             yield answer
 
-    def _score(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        return self._scorer.score(self.embedder.embed(texts)[0])
+    def _scored(self, texts: list[str]) -> Decisions:
+        return self._run(texts)[1]
 
 
 def offered_classes(probabilities: np.ndarray) -> list[int]:
@@ -163,35 +137,3 @@ def offered_classes(probabilities: np.ndarray) -> list[int]:
     return likely[np.argsort(-probabilities[likely], kind="stable")][
         : 1 + MOST_ALTERNATIVES
     ].tolist()
-
-
-def embed_all(embedder: Embedder, inputs: Sequence[Input], title: str) -> Embeddings:
-    """The embeddings of any number of inputs, with a progress bar."""
-    parts, truncated, step = [], 0, CHUNK_ROWS[embedder.modality]
-    with progress(title, len(inputs)) as advance:
-        for start in range(0, len(inputs), step):
-            part, cut = embedder.embed(inputs[start : start + step])
-            parts.append(part)
-            truncated += sum(cut)
-            advance(len(cut))
-    report_truncation(truncated, len(inputs))
-    return Embeddings.join(parts)
-
-
-def embed_finite(embedder: Embedder, examples: Examples, title: str) -> Embeddings:
-    """Like `embed_all`, for rows that something is fitted on or measured by."""
-    embeddings = embed_all(embedder, examples.inputs, title)
-    for view in embeddings.values():
-        if len(broken := np.flatnonzero(~np.isfinite(view.reshape(len(view), -1).sum(axis=1)))):
-            source = examples.sources[broken[0]] if examples.sources else examples.source
-            row = examples.rows[broken[0]]
-            raise GrodError(f"The model's output for row {row} of {source} is not finite.")
-    return embeddings
-
-
-def report_truncation(truncated: int, total: int) -> None:
-    if truncated:
-        log.warning(
-            f"{truncated} of {total} texts are longer than the model's {option('max_length')} and "
-            "were truncated."
-        )

@@ -13,7 +13,8 @@ from grod.detector.calibration import Calibration, rows_needed
 from grod.errors import option
 
 if TYPE_CHECKING:
-    from grod.detector.detector import Detector, Verdicts
+    from grod.detector.decisions import Decisions
+    from grod.detector.detector import Detector
 
 log = logging.getLogger(__name__)
 
@@ -73,8 +74,8 @@ def warn_of_weaknesses(detector: Detector) -> None:
     if not is_kept(detector.calibration):
         log.warning(describe_promise(detector.calibration))
     # Even a row that the encoder trained on counts here: if it is rejected, new ones will be.
-    classes, verdicts = _unseen_rows(detector, also_trained=True)
-    labels, rejected = detector.bank.labels, detector.rejects(verdicts)
+    classes, decisions = _unseen_rows(detector, also_trained=True)
+    labels, rejected = detector.bank.labels, detector.calibration.decide(decisions).rejected
     sizes, counts = (np.bincount(classes, w, len(labels)).astype(int) for w in (None, rejected))
     chance = bdtrc(counts - 1, sizes, detector.calibration.promised_rate)
     shares = counts / sizes.clip(min=1)
@@ -90,9 +91,9 @@ def warn_of_weaknesses(detector: Detector) -> None:
 def describe_quality(detector: Detector) -> list[str]:
     """Accuracy, the weakest classes, and what the threshold does and does not promise."""
     lines, labels = [], detector.bank.labels
-    classes, verdicts = _unseen_rows(detector)
+    classes, decisions = _unseen_rows(detector)
     if len(classes):
-        right = verdicts.guesses == classes
+        right = decisions.guesses == classes
         frozen = not len(detector.bank.training_digests)
         how = "each left out in turn" if frozen else "held out of training"
         lines.append(f"Accuracy is {right.mean():.1%} on {counted(len(classes), 'row')}, {how}.")
@@ -122,20 +123,20 @@ def _bank_has_unseen_rows(detector: Detector) -> bool:
     return detector.left_out is not None and bool((~bank.trained & (bank.classes != UNKNOWN)).any())
 
 
-def _unseen_rows(detector: Detector, also_trained: bool = False) -> tuple[np.ndarray, Verdicts]:
-    """The classes and verdicts of known rows that had no say in them, each group once."""
+def _unseen_rows(detector: Detector, also_trained: bool = False) -> tuple[np.ndarray, Decisions]:
+    """The classes and decisions of known rows that had no say in them, each group once."""
     if detector.left_out and (
-        also_trained or _bank_has_unseen_rows(detector) or not detector.sample
+        also_trained or _bank_has_unseen_rows(detector) or not detector.calibration_set
     ):
         bank = detector.bank
         rows = np.flatnonzero(also_trained | ~bank.trained)
-        found, classes, verdicts = (
+        found, classes, decisions = (
             bank.digests[rows],
             bank.classes[rows],
             detector.left_out.take(rows),
         )
     else:
-        found, classes, _, verdicts = detector.calibration_rows()
+        found, classes, _, decisions = detector.calibration_rows()
     once = np.unique(found, return_index=True)[1]
     once = once[classes[once] != UNKNOWN]
-    return classes[once], verdicts.take(once)
+    return classes[once], decisions.take(once)

@@ -7,30 +7,26 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from grod.data import Examples, label_name, match_labels
 from grod.data.cells import counted, listing, quoted
-from grod.data.joining import UNKNOWN_LABEL, digests
+from grod.data.joining import UNKNOWN_LABEL, digests_of
 from grod.data.labels import label_key
 from grod.data.limits import MAX_CLASSES
 from grod.detector.bank import UNKNOWN, Bank
 from grod.detector.detector import Detector
 from grod.detector.routing import OutOfReach
-from grod.detector.votes import VoteScorer, check_size
+from grod.detector.votes import VOTES, check_size
+from grod.embedders.batches import embed_finite
 from grod.embeddings import Embeddings
 from grod.errors import InputError, option
+from grod.model.bank_rows import bank_of
 from grod.model.calibrating import require_label
 from grod.model.class_names import with_class_names
-from grod.model.examples import bank_of
-from grod.model.model import Model, embed_finite
-from grod.model.onnx.embedder import OnnxEmbedder
+from grod.model.model import Model
 from grod.model.summary import warn_of_weaknesses
-
-if TYPE_CHECKING:
-    from grod.encoders.embedder import TorchEmbedder
 
 log = logging.getLogger(__name__)
 
@@ -60,16 +56,23 @@ class Changes:
         return [f"{name}: {value}." for name, value in facts.items() if value]
 
 
-def check_updatable(model: Model) -> VoteScorer:
+def check_updatable(model: Model) -> None:
     scorer = model.detector.scorer
-    if isinstance(model.embedder, OnnxEmbedder):
-        raise InputError("An export cannot be updated. Update its model, and export that again.")
-    if not isinstance(scorer, VoteScorer):
+    if scorer.name != VOTES:
         raise InputError(
             f"This model decides with a fixed head and the score '{scorer.name}', so it cannot "
             f"take new rows. Train again, with {option('score', 'votes')}, to get one that can."
         )
-    return scorer
+    if not len(model.detector.bank):
+        raise InputError(
+            "This export was made without its examples, and an update fits the detector on those "
+            "again. Update its model, or export that again with them."
+        )
+    if "max_rows" not in scorer.settings:
+        raise InputError(
+            "This export is from an earlier version of grod, which kept too little of each example "
+            "to learn from. Update its model, or export that again to get an export that learns."
+        )
 
 
 def update_model(
@@ -81,7 +84,8 @@ def update_model(
     rename: Mapping[str, str] | None = None,
 ) -> tuple[Model, Changes]:
     """Remove classes, then rename classes, then add the examples. `model` itself is unchanged."""
-    scorer, rename = check_updatable(model), rename or {}
+    check_updatable(model)
+    rename = rename or {}
     if examples is None and not (remove or rename or unknown_label):
         raise InputError(
             "There is nothing to update. Give examples, or a class to remove or rename."
@@ -109,9 +113,7 @@ def update_model(
         examples = replace(
             examples, labels=labels, sources=examples.sources or [examples.source] * len(examples)
         )
-        model = replace(
-            model, embedder=cast("TorchEmbedder", model.embedder).with_symbols(examples.inputs)
-        )
+        model = replace(model, embedder=model.embedder.with_symbols(examples.inputs))
         bank, counts = _with_examples(model, bank, examples)
     emptied = [name for name, size in zip(bank.labels, bank.class_sizes, strict=True) if not size]
     bank = _without_classes(bank, emptied)
@@ -119,18 +121,19 @@ def update_model(
         left = listing(map(quoted, bank.labels)) or "none"
         raise InputError(f"A model needs at least two classes, and this update would leave {left}.")
 
-    sample = model.detector.sample
+    sample = model.detector.calibration_set
     if sample is not None:
         labels = _after_renaming(sample.labels, renamed)
         if examples is not None:  # A calibration row that is given again takes its new label.
-            given = dict(zip(digests(examples.inputs).tolist(), examples.labels, strict=True))
+            given = dict(zip(digests_of(examples).tolist(), examples.labels, strict=True))
             labels = [
                 given.get(*each) for each in zip(sample.digests.tolist(), labels, strict=True)
             ]
         sample = replace(sample, labels=labels)
     try:
         bank = with_class_names(bank, model.embedder)
-        detector = Detector.fit(bank, model.calibration, sample, scorer.max_rows)
+        max_rows, compiled = model.detector.scorer.settings["max_rows"], model.embedder.compiled
+        detector = Detector.fit(bank, model.calibration, sample, max_rows, compiled)
     except OutOfReach as error:
         raise InputError(
             f"This update would break the model's promise. {error} To update anyway, first "
@@ -217,7 +220,7 @@ def _with_examples(model: Model, bank: Bank, examples: Examples) -> tuple[Bank, 
     if len(labels) > MAX_CLASSES:
         raise InputError(f"{examples.source} would take the model past {MAX_CLASSES:,} classes.")
     check_size(len(bank) + len(examples), len(labels))
-    keys, classes = digests(examples.inputs), np.array(match_labels(examples.labels, labels))
+    keys, classes = digests_of(examples), np.array(match_labels(examples.labels, labels))
     had, given = _classes_by_digest(bank.digests, bank.classes), _classes_by_digest(keys, classes)
     again = [key for key in given if key in had]
     changed = [key for key in again if given[key] != had[key]]
@@ -226,12 +229,12 @@ def _with_examples(model: Model, bank: Bank, examples: Examples) -> tuple[Bank, 
     fresh = examples.subset(new)
     embeddings = Embeddings.join(
         [
-            embed_finite(model.embedder, fresh, "Encoding"),
+            embed_finite(model.embedder, fresh),
             bank.embeddings.take(bank.find(keys[relabelled])),
         ]
     )
     rows = examples.subset([*new, *relabelled])
-    added = bank_of(rows, embeddings, labels, model.info.options.keep_examples)
+    added = bank_of(model.embedder, rows, embeddings, labels, model.info.options.keep_examples)
     unknowns = int((classes[new] == UNKNOWN).sum())
     counts = Counter(added=len(new) - unknowns, added_unknowns=unknowns, relabelled=len(changed))
     counts["unchanged"] = len(again) - len(changed)

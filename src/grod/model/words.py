@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
+from grod.detector.decisions import Decisions
+
 # A long text is explained by its beginning, which bounds the cost.
 MOST_WORDS, SHOWN_WORDS = 48, 5
 # Words with less than this share of the total weight are not shown.
 SMALLEST_SHARE = 0.1
 LONGEST_TEXT = 1000
 
-Scorer = Callable[[list[str]], tuple[np.ndarray, np.ndarray]]
 
-
-def deciding_words(text: str, guess: int, unknown: bool, score: Scorer) -> list[dict[str, Any]]:
+def deciding_words(
+    text: str, guess: int, unknown: bool, decide: Callable[[list[str]], Decisions]
+) -> list[dict[str, Any]]:
     """The words whose removal most weakens the decision, with their shares of the total.
 
     For a label, that is its log odds against the next class. For "unknown", it is the score.
@@ -30,9 +32,10 @@ def deciding_words(text: str, guess: int, unknown: bool, score: Scorer) -> list[
     if len(words) < 2:
         return [{"word": word[0], "weight": 1.0} for word in words]
     text = text[: words[-1].end()]
-    probabilities, strength = score([text, *(text[: w.start()] + text[w.end() :] for w in words)])
+    found = decide([text, *(text[: w.start()] + text[w.end() :] for w in words)])
+    strength = found.ood_scores
     if not unknown:
-        logs = np.log(probabilities.clip(min=1e-300))
+        logs = np.log(found.probabilities.clip(min=1e-300))
         strength = logs[:, guess] - np.delete(logs, guess, axis=1).max(axis=1)
     drops = (strength[0] - strength[1:]).clip(min=0)
     shares = drops / max(drops.sum(), 1e-12)

@@ -22,8 +22,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from grod.detector.routing import error_interval, routing_curve
 from grod.report.feature_map import FeatureMap, map_features
 from grod.report.findings import Findings
-from grod.traffic.evaluation import Scored
-from grod.traffic.routed import Routing, Share
+from grod.traffic.routed import Evaluated, Share
 
 INK, KNOWN, FAINT = "#1c2430", "#2f6fbd", "#c3cbd6"
 UNKNOWN_COLOURS = ("#d9590f", "#8e44ad", "#0f8b74", "#b8860b", "#c2185b", "#5d6b7a")
@@ -35,7 +34,7 @@ UNKNOWN_MARKS = {"x": "×", "+": "+", "1": "Y", "*": "★"}
 FEWEST_BINS, MOST_BINS = 20, 50
 LARGEST_REJECTED_SHARE = 0.3
 CURVE_POINTS = 400
-SCORE_TITLE = "Score (larger is stranger)"
+SCORE_TITLE = "OOD score"
 STYLE = {
     "font.size": 10,
     "text.color": INK,
@@ -71,7 +70,7 @@ def draw_charts(findings: Findings) -> dict[str, Chart]:
     with style.context(["default", STYLE]):
         charts = {"histogram": _histogram(findings), "trade_off": _trade_off(findings)}
         if findings.traffic:
-            charts["routing"] = _routing(findings.traffic)
+            charts["routing"] = _routing(findings.traffic, findings.thresholded(findings.traffic))
         if findings.ood:
             charts |= {"roc": _roc(findings), "precision_recall": _precision_recall(findings)}
         if (layout := map_features(findings)) is not None:
@@ -79,12 +78,12 @@ def draw_charts(findings: Findings) -> dict[str, Chart]:
     return charts
 
 
-def _routing(traffic: Routing) -> Chart:
+def _routing(traffic: Evaluated, risks: np.ndarray) -> Chart:
     axes = _axes("Share of traffic routed", "Wrong, of those routed")
-    routed, wrong = routing_curve(traffic.risks, traffic.wrong)
+    routed, wrong = routing_curve(risks, traffic.wrong)
     drawn = np.unique(np.linspace(0, len(routed) - 1, CURVE_POINTS).round().astype(int))
     routed, wrong = routed[drawn], wrong[drawn]
-    shares, (low, high) = routed / len(traffic.risks), error_interval(wrong, routed)
+    shares, (low, high) = routed / len(risks), error_interval(wrong, routed)
     axes.fill_between(shares, low, high, color=KNOWN, alpha=0.15, linewidth=0)
     axes.plot(shares, wrong / routed, color=KNOWN)
     now = traffic.shares
@@ -97,7 +96,11 @@ def _routing(traffic: Routing) -> Chart:
 
 
 def _histogram(findings: Findings) -> Chart:
-    title = "Risk (strange, or torn between classes)" if findings.calibration.bound else SCORE_TITLE
+    title = (
+        "Risk (the OOD score, plus doubt between classes)"
+        if findings.calibration.bound
+        else SCORE_TITLE
+    )
     axes = _axes(title, "Share of the set's inputs")
     scored = [(Key("known inputs", KNOWN), findings.known), *_unknowns(findings)]
     sets = [(key, findings.thresholded(each)) for key, each in scored]
@@ -150,7 +153,7 @@ def _roc(findings: Findings) -> Chart:
     axes.plot([0, 1], [0, 1], color=FAINT, linewidth=1)
     legend = []
     for (key, each), now in zip(_unknowns(findings), findings.caught.values(), strict=True):
-        scores = findings.known.outputs.ood_scores, each.outputs.ood_scores
+        scores = findings.known.decisions.ood_scores, each.decisions.ood_scores
         rejected, caught, _ = roc_curve(*_against(*scores))
         axes.plot(rejected, caught, color=key.colour)
         _mark(axes, findings.known_rejected, now, key.colour)
@@ -162,7 +165,7 @@ def _precision_recall(findings: Findings) -> Chart:
     axes = _axes("Unknowns caught (recall)", "Right rejections (precision)")
     legend = []
     for key, each in _unknowns(findings):
-        scores = findings.known.outputs.ood_scores, each.outputs.ood_scores
+        scores = findings.known.decisions.ood_scores, each.decisions.ood_scores
         precision, recall, _ = precision_recall_curve(*_against(*scores))
         axes.plot(recall, precision, color=key.colour)
         legend.append(key)
@@ -216,7 +219,7 @@ def _map(findings: Findings, layout: FeatureMap) -> Chart:
     return Chart(_svg(axes), legend)
 
 
-def _unknowns(findings: Findings) -> Iterator[tuple[Key, Scored]]:
+def _unknowns(findings: Findings) -> Iterator[tuple[Key, Evaluated]]:
     for (name, each), colour in zip(findings.ood.items(), cycle(UNKNOWN_COLOURS)):
         yield Key(f"unknown: {name}", colour), each
 

@@ -24,10 +24,10 @@ def map_features(findings: Findings) -> FeatureMap | None:
     """A t-SNE of unit-length features. None if too few of them differ."""
     rng = np.random.default_rng(0)
     chosen = rng.permutation(len(findings.classes))[:MOST_KNOWN_POINTS]
-    parts = [findings.known.outputs.embeddings["top"][chosen]]
+    parts = [findings.known.features[chosen]]
     for each in findings.ood.values():
         share = max(1, MOST_UNKNOWN_POINTS // len(findings.ood))
-        parts.append(each.outputs.embeddings["top"][rng.permutation(len(each.examples))[:share]])
+        parts.append(each.features[rng.permutation(len(each.examples))[:share]])
     features = normalize(np.concatenate(parts))
     if len(np.unique(features.round(4), axis=0)) < FEWEST_POINTS:
         return None

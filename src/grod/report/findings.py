@@ -9,9 +9,9 @@ import numpy as np
 
 from grod.data import Input
 from grod.detector.calibration import rows_needed
-from grod.detector.routing import error_bounds, risks, routing_curve
-from grod.traffic.evaluation import Evaluation, Scored
-from grod.traffic.routed import Share
+from grod.detector.routing import error_bounds, routing_curve
+from grod.traffic.evaluation import Evaluation
+from grod.traffic.routed import Evaluated, Share
 
 REJECT_RATES = (0.01, 0.02, 0.05, 0.1, 0.2)
 MAX_ERRORS = (0.02, 0.05, 0.1, 0.2)
@@ -71,31 +71,22 @@ class Limit:
 
 class Findings:
     def __init__(self, evaluation: Evaluation) -> None:
-        self.known, self.ood, self.classes = evaluation.known, evaluation.ood, evaluation.classes
-        self.traffic, self._traffic_rows = evaluation.traffic, evaluation.traffic_rows
-        self.unseen_labels = evaluation.unseen_labels
-        self.labels = evaluation.model.labels
-        self.calibration = evaluation.model.calibration
-        self.guesses = self.known.outputs.guesses
-        self.correct = self.guesses == self.classes
-        self.rejected = self._rejects(self.known)
+        self.known, self.ood, self.traffic = evaluation.known, evaluation.ood, evaluation.traffic
+        self.unseen_labels, self.classes = evaluation.unseen_labels, self.known.classes
+        self.labels, self.calibration = evaluation.model.labels, evaluation.model.calibration
+        self.correct, self.rejected = ~self.known.wrong, self.known.decisions.rejected
         self.accuracy, self.known_rejected = _share(self.correct), _share(self.rejected)
         self.accepted_accuracy = _share(self.correct[~self.rejected])
-        self.caught = {name: _share(self._rejects(each)) for name, each in self.ood.items()}
+        self.caught = {name: _share(each.decisions.rejected) for name, each in self.ood.items()}
 
-    def _rejects(self, scored: Scored) -> np.ndarray:
-        return self.calibration.rejects(scored.outputs.ood_scores, scored.outputs.confidences)
-
-    def thresholded(self, scored: Scored) -> np.ndarray:
-        """What the model's threshold is set on: the score, or under a bound the risk."""
-        bound, outputs = self.calibration.bound, scored.outputs
-        return risks(outputs.ood_scores, outputs.confidences, bound.doubt_weight if bound else 0)
+    def thresholded(self, rows: Evaluated) -> np.ndarray:
+        return self.calibration.risks(rows.decisions)
 
     def by_class(self) -> list[ClassResult]:
         """The classes that have test rows, the most often rejected first."""
         absorbed: Counter[int] = Counter()
         for _, each in self._unknowns():
-            absorbed.update(each.outputs.guesses[~self._rejects(each)].tolist())
+            absorbed.update(each.decisions.classes.tolist())
         results = []
         for k in np.unique(self.classes).tolist():
             own = self.classes == k
@@ -105,7 +96,7 @@ class Findings:
 
     def confusions(self) -> list[Confusion]:
         wrong, sizes = ~self.correct, np.bincount(self.classes)
-        pairs = Counter(zip(self.classes[wrong], self.guesses[wrong], strict=True))
+        pairs = Counter(zip(self.classes[wrong], self.known.decisions.guesses[wrong], strict=True))
         return [
             Confusion(self.labels[true], self.labels[guess], Share(rows, int(sizes[true])))
             for (true, guess), rows in pairs.most_common(MOST_CONFUSIONS)
@@ -116,8 +107,7 @@ class Findings:
         if rate is not None:
             calibration = replace(calibration, reject_rate=rate, bound=None)
         rejected, *caught = (
-            calibration.rejects(each.outputs.ood_scores, each.outputs.confidences)
-            for each in (self.known, *self.ood.values())
+            calibration.decide(each.decisions).rejected for each in (self.known, *self.ood.values())
         )
         accuracy = _share(self.correct[~rejected]).value
         return Setting(rate, float(rejected.mean()), accuracy, [float(c.mean()) for c in caught])
@@ -127,16 +117,15 @@ class Findings:
         return None if self.calibration.bound else self.calibration.reject_rate
 
     def settings(self) -> list[Setting]:
-        """The model's own threshold, and the common rates that its calibration rows can promise."""
+        """The model's own threshold, and the common rates that it has calibration rows for."""
         rates = {r for r in REJECT_RATES if rows_needed(r) <= len(self.calibration.scores)}
         if self.own_rate is None:
             return [self.setting(None), *map(self.setting, sorted(rates))]
         return [self.setting(rate) for rate in sorted({*rates, self.own_rate})]
 
     def limits(self) -> list[Limit]:
-        assert self.traffic and self._traffic_rows
-        outputs = self._traffic_rows.outputs
-        risk = risks(outputs.ood_scores, outputs.confidences, self.calibration.doubt_weight)
+        assert self.traffic
+        risk = self.calibration.error_risks(self.traffic.decisions)
         routed, wrong = routing_curve(risk, self.traffic.wrong)
         limits = []
         for most in MAX_ERRORS:
@@ -147,28 +136,28 @@ class Findings:
 
     def wrong_answers(self) -> Mistakes:
         """Known inputs accepted under the wrong class, the most confident first."""
-        confidence = self.known.outputs.probabilities.max(axis=1)
+        confidence = self.known.decisions.confidences
         return self._known_mistakes(~self.correct & ~self.rejected, confidence)
 
     def false_alarms(self) -> Mistakes:
-        """Known inputs called unknown, the strangest first."""
+        """Known inputs called unknown, the highest OOD score first."""
         return self._known_mistakes(self.rejected, self.thresholded(self.known))
 
     def missed_unknowns(self) -> Mistakes:
         """Unknown inputs that were accepted, the most familiar first."""
         sets = self._unknowns()
         missed = sorted(
-            (each.outputs.ood_scores[i], k, i)
+            (each.decisions.ood_scores[i], k, i)
             for k, (_, each) in enumerate(sets)
-            for i in np.flatnonzero(~self._rejects(each))
+            for i in np.flatnonzero(each.decisions.accepted)
         )
         worst = [self._mistake(sets[k][1], i, sets[k][0]) for _, k, i in missed[:MOST_MISTAKES]]
         return Mistakes(len(missed), worst)
 
-    def _unknowns(self) -> list[tuple[str, Scored]]:
+    def _unknowns(self) -> list[tuple[str, Evaluated]]:
         """The sets of unknowns, and the traffic of each class that the model never saw."""
         sets = list(self.ood.items())
-        if rows := self._traffic_rows:
+        if rows := self.traffic:
             labels = np.array(rows.examples.labels, dtype=object)
             sets += [(x, rows.take(np.flatnonzero(labels == x))) for x in self.unseen_labels]
         return sets
@@ -180,15 +169,14 @@ class Findings:
             len(rows), [self._mistake(self.known, i, self.labels[self.classes[i]]) for i in worst]
         )
 
-    def _mistake(self, scored: Scored, i: int | np.integer, truth: str) -> Mistake:
-        probabilities = scored.outputs.probabilities[i]
+    def _mistake(self, scored: Evaluated, i: int | np.integer, truth: str) -> Mistake:
         return Mistake(
             scored.examples.inputs[i],
             scored.examples.rows[i],
             truth,
-            self.labels[probabilities.argmax()],
-            float(probabilities.max()),
-            float(self.calibration.p_values(scored.outputs.ood_scores[i])),
+            self.labels[scored.decisions.guesses[i]],
+            float(scored.decisions.confidences[i]),
+            float(self.calibration.p_values(scored.decisions.ood_scores[i])),
         )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from grod.data.cells import counted, listing, quoted
 from grod.report.findings import Findings
-from grod.traffic.routed import Routing, Share
+from grod.traffic.routed import Evaluated, Share
 
 # A broken promise is worth a warning when chance would give it less often than this.
 SURPRISE = 0.01
@@ -65,7 +65,7 @@ def plain_summary(findings: Findings, measured: dict[str, Any]) -> Iterator[str]
         )
 
 
-def _traffic(traffic: Routing, counts: dict[str, Any]) -> str:
+def _traffic(traffic: Evaluated, counts: dict[str, Any]) -> str:
     routed, wrong = traffic.shares["routed"], traffic.shares["wrong_among_routed"]
     start = f"Of {counted(routed.total, 'row')} of traffic, the model routes"
     if not routed.count:

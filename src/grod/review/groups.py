@@ -12,7 +12,6 @@ from grod._util.arrays import unit_length
 from grod.data.cells import counted
 from grod.data.joining import UNKNOWN_LABEL
 from grod.errors import InputError
-from grod.model import Outputs
 from grod.review.journal import Action, Journal
 from grod.review.labels import GROUP, Label
 from grod.review.pool import Judged
@@ -37,11 +36,10 @@ class Groups:
         self.pool, self.journal = judged.pool, journal
         self.groups: list[Group] = []
         examples = self.pool.examples
-        self.ungrouped = int((judged.decisions[: len(examples)] == UNKNOWN_LABEL).sum())
+        self.ungrouped = int(judged.decisions.rejected[: len(examples)].sum())
         if len(examples) >= SMALLEST_GROUP:
             embeddings = self.pool.embeddings.take(slice(len(examples)))
-            outputs = Outputs.of(judged.model.detector.scorer, embeddings)
-            found = discover(judged.model, examples, outputs)
+            found = discover(judged.model, examples, embeddings)
             digest_of = dict(zip(examples.rows, self.pool.digests.tolist(), strict=False))
             for each in found["groups"]:
                 members = self._in_pages(Counter(digest_of[row] for row in each["rows"]))

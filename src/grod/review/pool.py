@@ -12,10 +12,10 @@ import numpy as np
 
 from grod.data import Examples, Input
 from grod.data.joining import UNKNOWN_LABEL, digests
-from grod.detector.detector import Detector, Verdicts
+from grod.detector.decisions import Decisions
+from grod.embedders.batches import embed_all
 from grod.embeddings import Embeddings
 from grod.model import Model
-from grod.model.model import embed_all
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class Pool:
         inputs = [*examples.inputs, *earlier]
         keys = digests(inputs)
         _, first, repeats = np.unique(keys, return_index=True, return_inverse=True)
-        distinct = embed_all(model.embedder, [inputs[i] for i in first], "Encoding")
+        distinct = embed_all(model.embedder, [inputs[i] for i in first])
         return cls(examples, inputs, keys, distinct.take(repeats))
 
     @cached_property
@@ -53,7 +53,7 @@ class Pool:
         stale = [i for i, text in texts if isinstance(text, str) and not symbols.isdisjoint(text)]
         if not stale:
             return self
-        fresh = embed_all(model.embedder, [self.inputs[i] for i in stale], "Encoding")
+        fresh = embed_all(model.embedder, [self.inputs[i] for i in stale])
         views = {name: view.copy() for name, view in self.embeddings.items()}
         for name, view in views.items():
             view[stale] = fresh[name]
@@ -62,20 +62,20 @@ class Pool:
 
 @dataclass(frozen=True, eq=False)
 class Judged:
-    """A model's verdict on each place of a pool. Its own examples are scored left out."""
+    """A model's decision on each place of a pool. Its own examples are scored left out."""
 
     model: Model
     pool: Pool
-    verdicts: Verdicts
-    decisions: np.ndarray  # of labels
 
-    @classmethod
-    def of(cls, model: Model, pool: Pool) -> Judged:
-        verdicts = model.detector.judge(pool.digests, pool.embeddings)
-        return cls(model, pool, verdicts, decisions(model.detector, verdicts))
+    @cached_property
+    def decisions(self) -> Decisions:
+        return self.model.detector.judge(self.pool.digests, self.pool.embeddings)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return named(self.model, self.decisions.classes)
 
 
-def decisions(detector: Detector, verdicts: Verdicts) -> np.ndarray:
-    """Each row's label, or the label of unknowns."""
-    names = np.array([*detector.bank.labels, UNKNOWN_LABEL], dtype=object)
-    return names[np.where(detector.rejects(verdicts), -1, verdicts.guesses)]
+def named(model: Model, classes: np.ndarray) -> np.ndarray:
+    """Each class's label, or the label of unknowns."""
+    return np.array([*model.labels, UNKNOWN_LABEL], dtype=object)[classes]

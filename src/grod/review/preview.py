@@ -17,13 +17,14 @@ from grod.data.joining import UNKNOWN_LABEL, digests
 from grod.detector.routing import error_interval
 from grod.errors import InputError
 from grod.model import Model
-from grod.model.calibrating import read_calibration_data, recalibrate
+from grod.model.calibrating import random_rows, recalibrate
 from grod.model.summary import describe_promise
 from grod.model.updating import update_model
 from grod.review.journal import Journal
 from grod.review.labels import SAMPLE, Label
-from grod.review.pool import Judged, decisions
+from grod.review.pool import Judged, named
 from grod.review.showing import shown
+from grod.traffic.diff import outcomes
 
 LISTED_CHANGES = 12
 
@@ -47,7 +48,7 @@ class Lesson:
         path = str(file.path)
         reading: dict[str, Any] = {"text_column": file.input_column, "label_column": "label"}
         examples = read_examples(path, modality=model.modality, encoding="utf-8", **reading)
-        rows = None if max_error is None else read_calibration_data(model, path, **reading)
+        rows = None if max_error is None else random_rows(examples)
         return cls(examples, sample, max_error, rows)
 
 
@@ -72,7 +73,7 @@ def preview(old: Judged, copy: Model, lesson: Lesson, examples: Mapping[int, Inp
                 max_error=lesson.max_error,
                 confidence=bound.confidence if bound else None,
             )
-    new = Judged.of(model, old.pool.with_symbols_of(model, lesson.examples.inputs))
+    new = Judged(model, old.pool.with_symbols_of(model, lesson.examples.inputs))
     taught = dict(
         zip(digests(lesson.examples.inputs).tolist(), lesson.examples.inputs, strict=True)
     )
@@ -85,8 +86,8 @@ def preview(old: Judged, copy: Model, lesson: Lesson, examples: Mapping[int, Inp
         "sample": [_on_sample(each, lesson.sample) for each in (old, new)],
         "traffic": {
             "rows": rows,
-            "changed": int((old.decisions != new.decisions)[:rows].sum()),
-            "routed": [int((each.decisions[:rows] != UNKNOWN_LABEL).sum()) for each in (old, new)],
+            "changed": int((old.labels != new.labels)[:rows].sum()),
+            "routed": [int((each.labels[:rows] != UNKNOWN_LABEL).sum()) for each in (old, new)],
         },
     }
     return Preview(new, view)
@@ -96,13 +97,11 @@ def _fixed_and_broken(
     old: Judged, model: Model, taught: Mapping[int, Input], examples: Mapping[int, Input]
 ) -> dict[str, Any]:
     """Over every labelled input, new and old. Neither model gets credit for having seen one."""
-    bank, left_out = model.detector.bank, model.detector.left_out
-    assert left_out is not None
+    bank = model.detector.bank
     rows = bank.groups[0]
-    keys, detector = bank.digests[rows], old.model.detector
-    truth = np.array([*bank.labels, UNKNOWN_LABEL], dtype=object)[bank.classes[rows]]
-    before = decisions(detector, detector.judge(keys, bank.embeddings.take(rows)))
-    after = decisions(model.detector, left_out.take(rows))
+    keys, views = bank.digests[rows], bank.embeddings.take(rows)
+    before, after = (named(m, m.detector.judge(keys, views).classes) for m in (old.model, model))
+    found = outcomes(before, after, named(model, bank.classes[rows]))
     is_taught = np.isin(keys, list(taught))
 
     def entry(i: int) -> dict[str, Any]:
@@ -110,7 +109,7 @@ def _fixed_and_broken(
         item = taught.get(key, examples.get(key))
         return {
             "input": None if item is None else shown(item, key, old.pool),
-            "row": bank.origins[rows[i]].get("row"),
+            "row": bank.previews[rows[i]].get("row"),
             "old": before[i],
             "new": after[i],
         }
@@ -124,16 +123,13 @@ def _fixed_and_broken(
             "listed": list(map(entry, first[:LISTED_CHANGES])),
         }
 
-    return {
-        "fixed": described((before != truth) & (after == truth)),
-        "broken": described((before == truth) & (after != truth)),
-    }
+    return {outcome: described(found == outcome) for outcome in ("fixed", "broken")}
 
 
 def _on_sample(judged: Judged, sample: list[Label]) -> dict[str, Any]:
     place_of = judged.pool.place_of
     sample = [each for each in sample if each.digest in place_of]
-    given = judged.decisions[[place_of[each.digest] for each in sample]]
+    given = judged.labels[[place_of[each.digest] for each in sample]]
     index = partial(match_labels, known=judged.model.labels)
     routed = given != UNKNOWN_LABEL
     wrong = routed & np.not_equal(index(given.tolist()), index([each.label for each in sample]))

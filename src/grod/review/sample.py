@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from grod.data.joining import UNKNOWN_LABEL
-from grod.detector.routing import error_bounds, error_interval, risks, routing_curve
+from grod.detector.routing import error_bounds, error_interval, routing_curve
 from grod.errors import InputError
 from grod.review.journal import Action, Journal
 from grod.review.labels import SAMPLE, Label
@@ -74,13 +74,13 @@ class Sample:
 
     def _question(self, place: int) -> dict[str, Any]:
         model, digest = self.judged.model, self._digests[place]
-        probabilities = model.detector.scorer.score(self.pool.embeddings.take([place]))[0][0]
-        best = int(self.judged.verdicts.guesses[place])
+        probabilities = model.detector.decide(self.pool.embeddings.take([place])).probabilities[0]
+        best = int(self.judged.decisions.guesses[place])
         likely = dict.fromkeys([best, *np.argsort(-probabilities)[:OFFERED_CLASSES].tolist()])
         return {
             "input": shown(self.pool.inputs[place], digest, self.pool),
             "row": self.pool.examples.rows[place],
-            "decision": self.judged.decisions[place],
+            "decision": self.judged.labels[place],
             "classes": [model.labels[k] for k in likely][:OFFERED_CLASSES],
             "earlier": self.journal.label_of.get(digest),
         }
@@ -96,14 +96,13 @@ class Sample:
         if not labels:
             return None
         places = np.array([place_of[each.digest] for each in labels])
-        verdicts, rows = self.judged.verdicts.take(places), len(places)
-        guesses = np.array(model.labels, dtype=object)[verdicts.guesses]
+        decisions, rows = self.judged.decisions.take(places), len(places)
+        guesses = np.array(model.labels, dtype=object)[decisions.guesses]
         wrong = guesses != np.array([each.label for each in labels], dtype=object)
-        risk = risks(verdicts.ood_scores, verdicts.confidences, model.calibration.doubt_weight)
-        routed, errors = routing_curve(risk, wrong)
+        routed, errors = routing_curve(model.calibration.error_risks(decisions), wrong)
         bounds = error_bounds(errors, routed, None)
         drawn = np.unique(np.linspace(0, len(routed) - 1, CURVE_POINTS).round().astype(int))
-        now = self.judged.decisions[places] != UNKNOWN_LABEL
+        now = decisions.accepted
         return {
             "rows": rows,
             "curve": _points(routed[drawn], errors[drawn], rows),

@@ -16,7 +16,7 @@ from grod.data.joining import UNKNOWN_LABEL, digests
 from grod.data.limits import MAX_LABEL_CHARS
 from grod.errors import InputError
 from grod.model import Model
-from grod.model.examples import label_of
+from grod.model.bank_rows import label_of
 from grod.model.summary import describe_promise
 from grod.model.updating import check_updatable
 from grod.review.groups import Groups
@@ -60,7 +60,7 @@ class Session:
             e.digest: e.content for e in journal.of_origin(SAMPLE) if e.digest not in present
         }
         pool = Pool.encode(model, examples, [*map(journal.file.input_of, earlier.values())])
-        self._take(Judged.of(model, pool))
+        self._take(Judged(model, pool))
 
     def _take(self, judged: Judged) -> None:
         self.judged, self._preview = judged, None
@@ -158,7 +158,7 @@ class Session:
         with self._fitting, self._as_of(revision):
             model, pool = self.versions.go_back(), self.judged.pool
             taught = [self.journal.file.input_of(e.content) for e in self.journal.labels.values()]
-            self._take(Judged.of(model, pool.with_symbols_of(model, taught)))
+            self._take(Judged(model, pool.with_symbols_of(model, taught)))
             notice = "The previous model is back. Your labels are all still here."
             return self.state(Place("apply"), notice=notice)
 

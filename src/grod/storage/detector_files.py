@@ -7,18 +7,21 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from grod._util.array_files import read_arrays, under, within, write_arrays
 from grod.detector.bank import Bank
 from grod.detector.calibration import Calibration
-from grod.detector.detector import Detector, Sample, Verdicts
+from grod.detector.decisions import Decisions, Scorer
+from grod.detector.detector import CalibrationSet, Detector
 from grod.detector.routing import ErrorBound, Traffic
-from grod.detector.scorers import GraphScorer, HeadScorer, Scorer
 from grod.detector.votes import VOTES, VoteScorer
+from grod.embedders import Embedder
 from grod.embeddings import Embeddings
 
-BANK_FILE, ORIGINS_FILE = "bank.safetensors", "examples.json"
-SCORE_FILE = "score.safetensors"
-CALIBRATION_FILE, SAMPLE_LABELS_FILE = "calibration.safetensors", "calibration.json"
+BANK_FILE, PREVIEWS_FILE = "bank.safetensors", "examples.json"
+SCORE_FILE, HEAD_FILE = "score.safetensors", "head.safetensors"
+CALIBRATION_FILE, CALIBRATION_LABELS_FILE = "calibration.safetensors", "calibration.json"
 BANK_ARRAYS = ("classes", "digests", "training_digests")
 
 
@@ -29,15 +32,19 @@ def write_detector(detector: Detector, folder: Path) -> dict[str, Any]:
     if bank.names:
         arrays |= {"named_classes": bank.named_classes} | under("names", bank.name_embeddings)
     if detector.left_out is not None:
-        arrays |= under("left_out", vars(detector.left_out))
+        arrays |= under("left_out", _best(detector.left_out))
     write_arrays(folder / BANK_FILE, arrays)
-    (folder / ORIGINS_FILE).write_text(json.dumps(bank.origins), encoding="utf-8")
-    if scorer.tensors:
-        write_arrays(folder / SCORE_FILE, scorer.tensors)
+    (folder / PREVIEWS_FILE).write_text(json.dumps(bank.previews), encoding="utf-8")
+    tensors = scorer.tensors
+    if head := within("head", tensors):
+        write_arrays(folder / HEAD_FILE, head)
+    if tensors:
+        write_arrays(folder / SCORE_FILE, {k: v for k, v in tensors.items() if k[:5] != "head/"})
     arrays = {"scores": calibration.scores}
-    if (sample := detector.sample) is not None:
-        arrays |= {"digests": sample.digests} | under("views", sample.embeddings)
-        (folder / SAMPLE_LABELS_FILE).write_text(json.dumps(sample.labels), encoding="utf-8")
+    if (given := detector.calibration_set) is not None:
+        arrays |= {"digests": given.digests} | under("views", given.embeddings)
+        arrays |= under("decisions", _best(given.decisions) if given.decisions else {})
+        (folder / CALIBRATION_LABELS_FILE).write_text(json.dumps(given.labels), encoding="utf-8")
     write_arrays(folder / CALIBRATION_FILE, arrays)
     return {
         "labels": bank.labels,
@@ -49,22 +56,28 @@ def write_detector(detector: Detector, folder: Path) -> dict[str, Any]:
     }
 
 
-def read_detector(folder: Path, manifest: dict[str, Any]) -> Detector:
+def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) -> Detector:
     arrays = read_arrays(folder / BANK_FILE)
     bank = Bank(
         labels=manifest["labels"],
         embeddings=Embeddings(within("views", arrays)),
-        origins=json.loads((folder / ORIGINS_FILE).read_bytes()),
+        previews=json.loads((folder / PREVIEWS_FILE).read_bytes()),
         names=[manifest["labels"][k] for k in arrays.get("named_classes", ())],
         name_embeddings=Embeddings(within("names", arrays)),
-        modality=manifest["modality"],
+        view_weights=embedder.view_weights,
         **{name: arrays[name] for name in BANK_ARRAYS},
     )
-    left_out = within("left_out", arrays)
-    arrays, sample = read_arrays(folder / CALIBRATION_FILE), None
+    left_out = _decisions(within("left_out", arrays))
+    arrays, given = read_arrays(folder / CALIBRATION_FILE), None
     if "digests" in arrays:
-        labels = json.loads((folder / SAMPLE_LABELS_FILE).read_bytes())
-        sample = Sample(arrays["digests"], labels, Embeddings(within("views", arrays)))
+        labels = json.loads((folder / CALIBRATION_LABELS_FILE).read_bytes())
+        views, decisions = within("views", arrays), _decisions(within("decisions", arrays))
+        if "ood_score" in views:  # An export of format 2 kept its answers in place of the views.
+            views, decisions = (
+                {},
+                Decisions.of(views["probabilities"], views["ood_score"]).best_only(),
+            )
+        given = CalibrationSet(arrays["digests"], labels, Embeddings(views), decisions)
     calibration = Calibration(
         arrays["scores"],
         manifest["reject_rate"],
@@ -72,20 +85,27 @@ def read_detector(folder: Path, manifest: dict[str, Any]) -> Detector:
         manifest["bound"] and ErrorBound(**manifest["bound"]),
         manifest["traffic"] and Traffic(**manifest["traffic"]),
     )
-    verdicts = Verdicts(**left_out) if left_out else None
-    return Detector(bank, read_scorer(folder, manifest), calibration, verdicts, sample)
+    return Detector(bank, read_scorer(folder, manifest, embedder), calibration, left_out, given)
 
 
-def read_scorer(folder: Path, manifest: dict[str, Any]) -> Scorer:
+def read_scorer(folder: Path, manifest: dict[str, Any], embedder: Embedder) -> Scorer:
     settings = dict(manifest["score"])
     name = settings.pop("name")
-    if manifest["kind"] == "export":
-        return GraphScorer(name)
+    if (own := embedder.own_scorer(name, settings)) is not None:
+        return own
     tensors: dict[str, Any] = read_arrays(folder / SCORE_FILE)
     if name == VOTES:
         return VoteScorer(tensors, **settings)
 
-    from grod import scores
+    from grod.methods.head_scorer import HeadScorer
 
-    strangeness = scores.restore(name, settings["options"], tensors)
-    return HeadScorer(name, strangeness, len(manifest["labels"]), settings["temperature"])
+    tensors |= under("head", read_arrays(folder / HEAD_FILE))
+    return HeadScorer.restore(name, settings, tensors, len(manifest["labels"]))
+
+
+def _best(decisions: Decisions) -> dict[str, np.ndarray]:
+    return {name: getattr(decisions, name) for name in ("guesses", "confidences", "ood_scores")}
+
+
+def _decisions(arrays: dict[str, np.ndarray]) -> Decisions | None:
+    return Decisions.from_best(**arrays) if arrays else None

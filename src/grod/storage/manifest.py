@@ -12,7 +12,7 @@ from grod._util.disk.swap import recover
 from grod.errors import InputError
 
 MANIFEST = "grod.json"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 README = "README.md"
 DOCKERFILE, REQUIREMENTS = "Dockerfile", "requirements.txt"
 # Files that the user may edit, and the keys of their digests. Those are never verified: they only

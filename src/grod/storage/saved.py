@@ -5,20 +5,22 @@ from __future__ import annotations
 import os
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from grod._util.disk.swap import recover
 from grod._util.hub import hub_answers, is_hub_name
 from grod.detector.detector import Detector
+from grod.embedders import Access, embedder_class
 from grod.errors import InputError
 from grod.model import Model, ModelInfo
-from grod.model.onnx.embedder import OnnxEmbedder
 from grod.options import Options
-from grod.storage import detector_files, export_files, format_1
+from grod.storage import detector_files, migration
 from grod.storage.card import model_card
+from grod.storage.deployment import write_deployment
 from grod.storage.destination import claim
-from grod.storage.manifest import MANIFEST, README, Kind, read_manifest, write_manifest
+from grod.storage.manifest import MANIFEST, README, Kind, folder_kind, read_manifest, write_manifest
 
 
 def open_model(
@@ -33,23 +35,16 @@ def open_model(
     A model opened `to_serve` holds only what deciding needs, so it must not be saved or changed.
     """
     folder = locate(source)
-    manifest = read_manifest(folder)
-    if manifest["format_version"] == 1:
-        manifest, detector = format_1.migrate(folder, manifest)
-    else:
-        detector = detector_files.read_detector(folder, manifest)
+    manifest = migration.migrate_manifest(read_manifest(folder))
+    settings, access = manifest["embedder"], Access(device, under_torchrun, to_serve)
+    embedder = embedder_class(settings["kind"]).load(folder, manifest["modality"], settings, access)
+    is_first_format = manifest["format_version"] == 1
+    read = migration.read_format_1 if is_first_format else detector_files.read_detector
+    detector = read(folder, manifest, embedder)
     if to_serve:
         detector = Detector(detector.bank.take(np.arange(0)), detector.scorer, detector.calibration)
     info = ModelInfo(**{**manifest["info"], "options": Options(**manifest["info"]["options"])})
-    if manifest["kind"] == "export":
-        embedder = export_files.read_embedder(
-            folder, manifest, detector.calibration, device, to_serve
-        )
-        return Model(embedder, detector, info)
-
-    from grod.storage.encoder_files import read_embedder
-
-    return Model(read_embedder(folder, manifest, detector, device, under_torchrun), detector, info)
+    return Model(embedder, detector, info)
 
 
 def locate(source: str | os.PathLike[str]) -> Path:
@@ -68,7 +63,14 @@ def locate(source: str | os.PathLike[str]) -> Path:
 
 
 def kind_of(model: Model) -> Kind:
-    return "export" if isinstance(model.embedder, OnnxEmbedder) else "model"
+    return model.embedder.folder_kind
+
+
+def kind_of_folder(source: str) -> Kind:
+    """Without the time that it takes to verify the files, unless they are not a model's."""
+    folder = locate(source)
+    kind: Any = folder_kind(folder) or read_manifest(folder)["kind"]
+    return kind
 
 
 def save_model(model: Model, path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -80,12 +82,10 @@ def save_model(model: Model, path: str | os.PathLike[str], overwrite: bool = Fal
 def write_model(model: Model, folder: Path) -> None:
     """Fill an empty folder. `claim` supplies one and moves it into place."""
     embedder, calibration = model.embedder, model.calibration
-    if isinstance(embedder, OnnxEmbedder):
-        runtime = export_files.write_embedder(embedder, calibration, folder)
-    else:
-        from grod.storage.encoder_files import write_embedder
-
-        runtime = write_embedder(embedder, folder)
+    settings = {"kind": embedder.kind, **embedder.save(folder)}
+    embedder.save_detector(model.detector, folder)
+    if kind_of(model) == "export":
+        write_deployment(folder, embedder.packages)
     (folder / README).write_text(model_card(model, kind_of(model)), encoding="utf-8")
     has_threshold = calibration.bound or calibration.promised_rate
     content = {
@@ -95,6 +95,6 @@ def write_model(model: Model, folder: Path) -> None:
         "promised_rate": calibration.promised_rate,
         "threshold": calibration.threshold if has_threshold else None,
         "info": asdict(model.info),
-        "runtime": runtime,
+        "embedder": settings,
     }
     write_manifest(folder, kind_of(model), content)

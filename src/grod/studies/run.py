@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from time import perf_counter
+from typing import cast
 
 import numpy as np
 from torch import nn
 
 from grod._util.processes import ProcessGroup
 from grod.data import Examples
+from grod.detector.bank import UNKNOWN
+from grod.detector.decisions import Decisions
+from grod.embedders.batches import embed_all
+from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import Embeddings
-from grod.encoders.embedder import TorchEmbedder
 from grod.errors import InputError
-from grod.model import Model, Outputs
-from grod.model.model import embed_all
+from grod.model import Model
 from grod.options import Options
-from grod.scores import SCORES
+from grod.scores import SCORES, GradientScore
 from grod.studies import store
-from grod.traffic.evaluation import Evaluation, Scored
+from grod.traffic.evaluation import Evaluation
+from grod.traffic.routed import Evaluated
 from grod.training.assembling import assemble
 from grod.training.checkpoints import FILE_NAME
 from grod.training.run import Trained, train
@@ -38,16 +42,6 @@ class Benchmark:
     classes: np.ndarray
     ood: Mapping[str, Examples]
     unseen_labels: dict[str, int]
-
-
-@dataclass(frozen=True)
-class Answers:
-    """What the model with one score says of N inputs."""
-
-    ood_scores: np.ndarray
-    guesses: np.ndarray
-    rejected: np.ndarray
-    seconds: float  # from raw inputs to scores, with every encoder pass
 
 
 @dataclass(eq=False)
@@ -95,7 +89,8 @@ class Run:
             embedder = self._trained.embedder
             embedder.embed(examples.inputs[:1])  # so that no start-up cost is timed
             started = perf_counter()
-            return embed_all(embedder, examples.inputs, "Encoding"), perf_counter() - started
+            views = embed_all(embedder, examples.inputs)
+            return views.adding(logits=self._trained.logits(views)), perf_counter() - started
 
         arrays, seconds = store.remembered(self._path("features", examples), compute)
         return Embeddings(dict(arrays)), seconds
@@ -103,25 +98,29 @@ class Run:
     def head_guesses(self, examples: Examples) -> np.ndarray:
         return self.encoded(examples)[0]["logits"][:, : len(self.notes["labels"])].argmax(axis=1)
 
-    def answers(self, score: str, examples: Examples) -> Answers:
-        def compute() -> tuple[store.Arrays, float]:
-            outputs, seconds = self._outputs(score, examples)
-            if not np.isfinite(outputs.ood_scores).all():
-                raise Unavailable("it gives scores that are not finite")
-            found = {"ood_scores": outputs.ood_scores, "guesses": outputs.guesses}
-            return {**found, "rejected": self._model(score).rejects(outputs)}, seconds
+    def decisions(self, score: str, examples: Examples) -> tuple[Decisions, float]:
+        """And the seconds from raw inputs to scores, with every encoder pass."""
 
-        arrays, seconds = store.remembered(self._path(f"score-{score}", examples), compute)
-        return Answers(**arrays, seconds=seconds)
+        def compute() -> tuple[store.Arrays, float]:
+            found, seconds = self._decide(score, examples)
+            if not np.isfinite(found.ood_scores).all():
+                raise Unavailable("it gives scores that are not finite")
+            return {k: getattr(found, k) for k in ("guesses", "ood_scores", "rejected")}, seconds
+
+        kept, seconds = store.remembered(self._path(f"score-{score}", examples), compute)
+        found = Decisions.from_best(kept["guesses"], np.ones(len(examples)), kept["ood_scores"])
+        return replace(found, accepted=~kept["rejected"]), seconds
 
     def evaluation(self, score: str, test: Benchmark) -> Evaluation:
         """What `grod evaluate` finds for the model that `grod train` makes with these options."""
 
-        def scored(examples: Examples) -> Scored:
-            return Scored(examples, self._outputs(score, examples)[0])
+        def evaluated(examples: Examples, classes: np.ndarray) -> Evaluated:
+            features = self.encoded(examples)[0]["top"]
+            return Evaluated(examples, self._decide(score, examples)[0], classes, features)
 
-        known, ood = scored(test.known), {name: scored(each) for name, each in test.ood.items()}
-        return Evaluation(self._model(score), known, test.classes, ood, test.unseen_labels)
+        known = evaluated(test.known, test.classes)
+        ood = {k: evaluated(each, np.full(len(each), UNKNOWN)) for k, each in test.ood.items()}
+        return Evaluation(self._model(score), known, ood, test.unseen_labels)
 
     @cached_property
     def _trained(self) -> Trained:
@@ -134,7 +133,7 @@ class Run:
 
     def _model(self, score: str) -> Model:
         if self._fitted is None or self._fitted[0] != score:
-            linear = isinstance(self._trained.embedder.head, nn.Linear)
+            linear = isinstance(self._trained.head, nn.Linear)
             if score in SCORES and SCORES[score].needs == "linear_head" and not linear:
                 raise Unavailable("it needs a linear head, and this method has none")
             try:
@@ -143,16 +142,15 @@ class Run:
                 raise Unavailable(str(error).removesuffix(".")) from error
         return self._fitted[1]
 
-    def _outputs(self, score: str, examples: Examples) -> tuple[Outputs, float]:
+    def _decide(self, score: str, examples: Examples) -> tuple[Decisions, float]:
         """The shared encoding serves, and is charged in full, unless the score needs gradients."""
         model = self._model(score)
-        embedder = model.embedder
-        assert isinstance(embedder, TorchEmbedder)
-        if embedder.gradient_score is not None:
+        if score in SCORES and issubclass(SCORES[score], GradientScore):
             started = perf_counter()
             return model.run(examples.inputs, "Scoring"), perf_counter() - started
-        (embeddings, seconds), started = self.encoded(examples), perf_counter()
+        (views, seconds), started = self.encoded(examples), perf_counter()
+        embedder = cast(TransformerEmbedder, model.embedder)
         if embedder.lexicon is not None:
-            lexical = embedder.lexicon.embed(embedder.encoder.prepare(examples.inputs)[0])
-            embeddings = Embeddings({**embeddings, "lexical": lexical})
-        return Outputs.of(model.detector.scorer, embeddings), seconds + perf_counter() - started
+            rows = embedder.encoder.prepare(examples.inputs)[0]
+            views = views.adding(lexical=embedder.lexicon.embed(rows))
+        return model.detector.decide(views), seconds + perf_counter() - started

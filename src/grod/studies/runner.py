@@ -90,12 +90,12 @@ def complete(
 
 
 def _measure(run: Run, score: str, test: Benchmark) -> Iterator[tuple[str | None, str, float]]:
-    known = run.answers(score, test.known)
+    known, seconds = run.decisions(score, test.known)
     yield None, "accuracy", (known.guesses == test.classes).mean()
     yield None, "known_rejected", known.rejected.mean()
-    yield None, "ms_per_input", 1000 * known.seconds / len(test.known)
+    yield None, "ms_per_input", 1000 * seconds / len(test.known)
     for name, examples in test.ood.items():
-        unknown = run.answers(score, examples)
+        unknown = run.decisions(score, examples)[0]
         for metric, value in ood_metrics(known.ood_scores, unknown.ood_scores).items():
             yield name, metric, value
         yield name, "caught", unknown.rejected.mean()

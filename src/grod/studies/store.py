@@ -19,11 +19,11 @@ from grod._util.array_files import under, within
 from grod._util.disk.atomic import replace_file
 from grod._util.processes import ProcessGroup
 from grod.data import Examples
-from grod.embeddings import Embeddings
+from grod.embedders.transformer import TransformerEmbedder
+from grod.embeddings import DENSE_VIEWS, Embeddings
 from grod.encoders import Encoder, Views
-from grod.encoders.embedder import TorchEmbedder
 from grod.errors import InputError
-from grod.methods.heads import build_head, describe_head
+from grod.methods.heads import describe_head, restore_head
 from grod.options import Options
 from grod.training.checkpoints import describe_run
 from grod.training.run import Trained, load_encoder
@@ -78,12 +78,11 @@ def write_trained(path: Path, trained: Trained, seconds: float | None) -> None:
         for name, value in embedder.encoder.state_dict().items()
         if not torch.equal(value.cpu(), pretrained[name])
     }
-    assert embedder.head is not None
-    tensors = under("encoder", tuned) | under("head", embedder.head.state_dict())
+    tensors = under("encoder", tuned) | under("head", trained.head.state_dict())
     for part, embeddings in trained.embeddings.items():
         tensors |= under(part, {name: torch.from_numpy(v) for name, v in embeddings.items()})
     notes = {
-        "head": describe_head(embedder.head),
+        "head": describe_head(trained.head),
         "labels": trained.labels,
         "unknown_output": trained.unknown_output,
         "options": asdict(trained.options),
@@ -100,12 +99,15 @@ def read_trained(path: Path, split: Split, processes: ProcessGroup) -> Trained:
     encoder = load_encoder(split.train, options, processes)[0].requires_grad_(False)
     views = Views(encoder, **notes["views"])  # while it is still pretrained
     encoder.load_state_dict(within("encoder", tensors), strict=False)
-    head = build_head(notes["head"]).requires_grad_(False).eval()
-    head.load_state_dict(within("head", tensors))
+    head = restore_head(notes["head"], within("head", tensors))
     embeddings = {
-        part: Embeddings({name: value.numpy() for name, value in within(part, tensors).items()})
+        part: Embeddings(
+            {name: value.numpy() for name, value in within(part, tensors).items()}
+        ).only(*DENSE_VIEWS)
         for part in notes["parts"]
     }
     split = split.withholding_outliers() if "withheld" in embeddings else split
-    embedder = TorchEmbedder(views, head)
-    return Trained(embedder, notes["labels"], notes["unknown_output"], options, split, embeddings)
+    embedder = TransformerEmbedder(views)
+    return Trained(
+        embedder, head, notes["labels"], notes["unknown_output"], options, split, embeddings
+    )

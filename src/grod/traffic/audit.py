@@ -15,11 +15,11 @@ from grod.data.joining import UNKNOWN_LABEL
 from grod.detector.bank import UNKNOWN, Bank
 from grod.detector.calibration import Calibration
 from grod.detector.detector import Detector
-from grod.detector.votes import MOST_EXACT_ROWS, VoteScorer, fit_votes
+from grod.detector.votes import MOST_EXACT_ROWS, fit_votes
 from grod.embeddings import Embeddings
 from grod.errors import InputError
 from grod.model import Model
-from grod.model.examples import label_of
+from grod.model.bank_rows import label_of
 
 log = logging.getLogger(__name__)
 
@@ -59,10 +59,9 @@ def audit(bank: Bank, detector: Detector | None = None) -> dict[str, Any]:
     """
     if bank.class_sizes.max(initial=0) < 2:
         raise InputError("There are too few rows to audit: no class has more than one.")
-    scorer, bank = detector and detector.scorer, _before_fine_tuning(bank)
+    settings, bank = detector.scorer.settings if detector else {}, _before_fine_tuning(bank)
     with progress("Auditing", 1) as advance:
-        max_rows = scorer.max_rows if isinstance(scorer, VoteScorer) else MOST_EXACT_ROWS
-        _, votes, scores = fit_votes(bank, max_rows)
+        _, votes, scores = fit_votes(bank, settings.get("max_rows", MOST_EXACT_ROWS))
         advance(1)
     group = bank.groups[1]
     guesses, rejected = votes[:, :UNKNOWN].argmax(axis=1)[group], _rejected(bank, scores, detector)
@@ -93,16 +92,18 @@ def _before_fine_tuning(bank: Bank) -> Bank:
     elif "lower" in views and bank.trained.any():
         lower = unit_length(views.pop("lower"))
         views["top"] = lower - lower.mean(axis=0)
-    return replace(bank, embeddings=Embeddings(views))
+    weights = {name: weight for name, weight in bank.view_weights.items() if name in views}
+    weights["top"] += bank.view_weights.get("pretrained", 0)
+    return replace(bank, embeddings=Embeddings(views), view_weights=weights)
 
 
 def _rejected(bank: Bank, scores: np.ndarray, detector: Detector | None) -> np.ndarray:
-    """(N,), from each group's left-out score, unless the detector's own verdicts are fair."""
+    """(N,), from each group's left-out score, unless the detector's own decisions are fair."""
     if detector and detector.left_out and not bank.trained.any():
-        return detector.rejects(detector.left_out)
+        return detector.calibration.decide(detector.left_out).rejected
     first, group = bank.groups
     rate = detector.calibration.reject_rate if detector else USUAL_REJECT_RATE
-    return Calibration(scores[bank.classes[first] != UNKNOWN], rate).rejects(scores[group])
+    return scores[group] > Calibration(scores[bank.classes[first] != UNKNOWN], rate).threshold
 
 
 def _suspects(bank: Bank, votes: np.ndarray, rejected: np.ndarray) -> list[dict[str, Any]]:
@@ -115,7 +116,7 @@ def _suspects(bank: Bank, votes: np.ndarray, rejected: np.ndarray) -> list[dict[
     leads[(bank.classes == UNKNOWN) & rejected] = 0
     return [
         {
-            "row": bank.origins[i]["row"],
+            "row": bank.previews[i]["row"],
             "label": label_of(bank, i),
             "suggested": names[best[i]],
             "score": min(float(leads[i]), 1.0),
@@ -167,10 +168,10 @@ def _conflicts(bank: Bank) -> list[dict[str, Any]]:
         members[group[i]].append(i)
     conflicts = []
     for rows in members.values():
-        sources = [bank.origins[i].get("source") for i in rows]
+        sources = [bank.previews[i].get("source") for i in rows]
         conflicts.append(
             {
-                "rows": [bank.origins[i]["row"] for i in rows],
+                "rows": [bank.previews[i]["row"] for i in rows],
                 "labels": [label_of(bank, i) for i in rows],
                 "indices": rows,
                 **({"sources": sources} if any(sources) else {}),
@@ -199,4 +200,4 @@ def _by_class(
 
 
 def _described(bank: Bank, index: int, *keys: str) -> dict[str, Any]:
-    return {key: bank.origins[index][key] for key in keys if key in bank.origins[index]}
+    return {key: bank.previews[index][key] for key in keys if key in bank.previews[index]}

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter, defaultdict
-from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from grod.data import Examples, match_labels, read_examples
+from grod.data import Examples, match_labels
 from grod.data.joining import UNKNOWN_LABEL
 from grod.data.labels import label_key
 from grod.detector.bank import UNKNOWN
 from grod.errors import InputError
 from grod.model import Model
 from grod.model.calibrating import require_label
-from grod.traffic.rows import content, has_label, run_in_chunks, warn_of_familiar_rows
+from grod.traffic.rows import content, has_label, warn_of_familiar_rows
 
 
 def check_comparable(old: Model, new: Model) -> None:
@@ -26,28 +23,6 @@ def check_comparable(old: Model, new: Model) -> None:
             f"The old model classifies {old.modality}s and the new one {new.modality}s, so no "
             "input can be given to both."
         )
-
-
-def read_for_diff(
-    old: Model, new: Model, source: Any, unknown_label: str | None, **choices: Any
-) -> Examples:
-    """Read the data with its labels, if it has any. `choices` are those of `read_examples`."""
-    check_comparable(old, new)
-    known = [*old.labels, *new.labels, *new.info.unknown_marks]
-    read = partial(read_examples, source, modality=new.modality, prefer=new.columns, **choices)
-    if unknown_label is not None or choices.get("label_column") is not None:
-        return read()
-    examples = read(labelled=False)
-    # A pipe cannot be read twice.
-    is_stream = isinstance(source, str | os.PathLike) and not (
-        os.path.isfile(source) or os.path.isdir(source) or str(source).startswith("hf:")
-    )
-    if not is_stream and len(examples.columns) != 1:
-        with suppress(InputError):
-            labelled = read(text_column=examples.text_column)
-            if has_label(labelled, known).any():
-                return labelled
-    return examples
 
 
 def diff(
@@ -65,14 +40,14 @@ def diff(
     before = _decisions(old, examples, labels, "Old model")
     after = _decisions(new, examples, labels, "New model")
 
+    found = outcomes(before, after, truth)
     changed, classes = [], defaultdict[int, Counter[str]](Counter)
     for i in np.flatnonzero(before != after).tolist():
         change = {"row": examples.rows[i], "old": names[before[i]], "new": names[after[i]]}
         classes[before[i]]["lost"] += 1
         classes[after[i]]["gained"] += 1
         if truth is not None:
-            outcome = {after[i]: "fixed", before[i]: "broken"}.get(truth[i], "still wrong")
-            change |= {"label": names[truth[i]], "outcome": outcome}
+            change |= {"label": names[truth[i]], "outcome": (outcome := str(found[i]))}
             classes[truth[i]][outcome] += 1
         changed.append(change | content(examples, i))
 
@@ -92,6 +67,12 @@ def diff(
     }
 
 
+def outcomes(before: np.ndarray, after: np.ndarray, truth: np.ndarray | None) -> np.ndarray:
+    """What became of each row whose decision changed, and "" for the others."""
+    cases = [before == after, after == truth, before == truth]
+    return np.select(cases, ["", "fixed", "broken"], "still wrong")
+
+
 def _truth(
     examples: Examples, labels: list[str], new: Model, unknown_label: str | None
 ) -> np.ndarray:
@@ -105,9 +86,8 @@ def _truth(
 
 def _decisions(model: Model, examples: Examples, labels: list[str], title: str) -> np.ndarray:
     """Each row's index in `labels`, or UNKNOWN."""
-    index = np.array(match_labels(model.labels, labels))
-    parts = run_in_chunks(model, examples, title)
-    return np.concatenate([np.where(model.rejects(p), UNKNOWN, index[p.guesses]) for p in parts])
+    index = np.array([*match_labels(model.labels, labels), UNKNOWN])
+    return np.concatenate([index[part.classes] for _, part in model.measure(examples, title)])
 
 
 def _totals(decisions: np.ndarray, truth: np.ndarray | None) -> dict[str, float | None]:

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from grod._util.arrays import squared_lengths, unit_length
-from grod.data import Examples
-from grod.data.joining import digests
+from grod.data import MODALITIES, Examples
+from grod.data.joining import digests_of
 from grod.detector.bank import UNKNOWN, Bank
+from grod.detector.decisions import Decisions
 from grod.embeddings import Embeddings
 from grod.errors import InputError
-from grod.model import Model, Outputs
+from grod.model import Model
 from grod.traffic.grouping import UNGROUPED, find_groups, group_means
 from grod.traffic.naming import distinct_names, names_from_words
-from grod.traffic.rows import content, run_in_chunks
+from grod.traffic.rows import content
 
 SMALLEST_GROUP, TYPICAL_EXAMPLES = 3, 3
 # A group is a little tighter than the model's typical class, in mean cosine distance. That suits
@@ -26,8 +27,10 @@ SHARE_OF_CLASS_SPREAD, CUTS, USUAL_CUT = 0.9, (0.4, 0.75), 0.5
 REFERENCE_ROWS = 4000
 
 
-def discover(model: Model, examples: Examples, outputs: Outputs | None = None) -> dict[str, Any]:
-    """What `grod discover --json` prints. `outputs` are the model's for these examples, if known.
+def discover(
+    model: Model, examples: Examples, embeddings: Embeddings | None = None
+) -> dict[str, Any]:
+    """What `grod discover --json` prints. Pass `embeddings` if they are at hand.
 
     Each group has a `name`, its `size` and `rows`, its most typical `examples`, and the
     `nearest_class`. The largest comes first.
@@ -37,10 +40,12 @@ def discover(model: Model, examples: Examples, outputs: Outputs | None = None) -
             f"A group needs at least {SMALLEST_GROUP} inputs, and {examples.source} has only "
             f"{len(examples)}."
         )
-    parts = run_in_chunks(model, examples, "Predicting") if outputs is None else [outputs]
-    indices, features, guesses, confidences, sums = _rejected(model, parts)
+    parts: Iterable[tuple[Embeddings, Decisions]] = model.measure(examples, "Predicting")
+    if embeddings is not None:
+        parts = [(embeddings, model.detector.decide(embeddings))]
+    indices, features, guesses, confidences, sums = _rejected(parts)
     rejected = examples.subset(indices)
-    _, first, copies, repeats = np.unique_all(digests(rejected.inputs))
+    _, first, copies, repeats = np.unique_all(digests_of(rejected))
     centre, cut = _centre_and_cut(model.detector.bank, sums.sum(axis=0) / len(examples))
     points = unit_length(features[first] - centre)
     groups = find_groups(points, repeats, cut, SMALLEST_GROUP)
@@ -72,15 +77,14 @@ def discover(model: Model, examples: Examples, outputs: Outputs | None = None) -
     }
 
 
-def _rejected(model: Model, parts: Iterable[Outputs]) -> tuple[np.ndarray, ...]:
+def _rejected(parts: Iterable[tuple[Embeddings, Decisions]]) -> tuple[np.ndarray, ...]:
     """The rejected rows' indices, features, best guesses and confidences, and sums of features."""
     kept, start = [], 0
-    for part in parts:
-        rows = np.flatnonzero(model.rejects(part))
-        features = _features(part.embeddings)
+    for embeddings, part in parts:
+        rows, features = np.flatnonzero(part.rejected), _features(embeddings)
         answers = (features[rows], part.guesses[rows], part.confidences[rows])
         kept.append((start + rows, *answers, features.sum(axis=0, keepdims=True)))
-        start += len(part.ood_scores)
+        start += len(part)
     return tuple(map(np.concatenate, zip(*kept, strict=True)))
 
 
@@ -117,9 +121,9 @@ def _most_typical(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
 def _names(
     model: Model, examples: Examples, rejected: Examples, typical: list[np.ndarray]
 ) -> list[str]:
-    if model.modality != "text":
+    if not MODALITIES[model.modality].has_words:
         return [""] * len(typical)
-    known = [origin["text"] for origin in model.detector.bank.origins if "text" in origin]
+    known = [each["text"] for each in model.detector.bank.previews if "text" in each]
     others = [
         str(x) for xs in (known, examples.inputs) for x in xs[:: 1 + len(xs) // REFERENCE_ROWS]
     ]

@@ -12,55 +12,41 @@ import numpy as np
 
 from grod.data import Examples, match_labels
 from grod.data.cells import counted, listing, quoted
-from grod.data.joining import digests
+from grod.data.joining import digests_of
 from grod.detector.bank import UNKNOWN
-from grod.detector.routing import risks
+from grod.detector.decisions import Decisions
 from grod.errors import InputError, option
 from grod.metrics import ood_metrics
-from grod.model import Model, Outputs
+from grod.model import Model
 from grod.model.calibrating import require_label
-from grod.traffic.routed import Routing, measure_alternatives
-from grod.traffic.rows import check_finite, warn_of_familiar_rows
+from grod.traffic.routed import Evaluated, measure_alternatives
+from grod.traffic.rows import warn_of_familiar_rows
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Scored:
-    examples: Examples
-    outputs: Outputs
-
-    def take(self, rows: np.ndarray) -> Scored:
-        probabilities, scores, embeddings = vars(self.outputs).values()
-        outputs = Outputs(probabilities[rows], scores[rows], embeddings.take(rows))
-        return Scored(self.examples.subset(rows), outputs)
-
-
-@dataclass(frozen=True)
 class Evaluation:
     model: Model
-    known: Scored
-    classes: np.ndarray  # (N,), each known row's true index in the model's labels
-    ood: dict[str, Scored]
+    known: Evaluated
+    ood: dict[str, Evaluated]
     unseen_labels: dict[str, int]  # test rows that count only as traffic, by their label
-    # Both cover every test row in order, and are there only if some of the rows are unknown.
-    traffic: Routing | None = None
-    traffic_rows: Scored | None = None
+    traffic: Evaluated | None = None  # every test row in order, if some of them are unknown
 
     def summary(self) -> dict[str, Any]:
         """What `grod evaluate --json` prints."""
-        known, rejects = self.known.outputs, self.model.rejects
+        known = self.known.decisions
         return {
             **({"traffic": self.traffic.summary()} if self.traffic else {}),
-            "accuracy": float(np.mean(known.guesses == self.classes)),
-            "known_rejected": float(rejects(known).mean()),
-            "rows": len(self.classes),
+            "accuracy": float(np.mean(~self.known.wrong)),
+            "known_rejected": float(known.rejected.mean()),
+            "rows": len(known),
             "unseen_labels": self.unseen_labels,
-            "alternatives": measure_alternatives(known.probabilities, self.classes),
+            "alternatives": measure_alternatives(known.probabilities, self.known.classes),
             "ood": {
                 name: {
-                    **ood_metrics(known.ood_scores, each.outputs.ood_scores),
-                    "caught": float(rejects(each.outputs).mean()),
+                    **ood_metrics(known.ood_scores, each.decisions.ood_scores),
+                    "caught": float(each.decisions.rejected.mean()),
                     "rows": len(each.examples),
                 }
                 for name, each in self.ood.items()
@@ -82,23 +68,25 @@ def evaluate(
             "out of the others."
         )
     warn_of_familiar_rows(model, test)
-    scored = _scored(model, test, "Test inputs")
-    sets = {name: _scored(model, each, "Unknown inputs") for name, each in ood.items()}
-    for index, mark in enumerate(marks, len(model.labels)):
-        if len(rows := np.flatnonzero(matches == index)):
-            sets[f"label {mark}" if mark in sets else mark] = scored.take(rows)
     classes = np.where(matches < len(model.labels), matches, UNKNOWN)
+    rows = evaluated(model, test, classes, "Test inputs")
+    sets = {
+        name: evaluated(model, each, np.full(len(each), UNKNOWN), "Unknown inputs")
+        for name, each in ood.items()
+    }
+    for index, mark in enumerate(marks, len(model.labels)):
+        if len(marked := np.flatnonzero(matches == index)):
+            sets[f"label {mark}" if mark in sets else mark] = rows.take(marked)
     known = np.flatnonzero(classes != UNKNOWN)
-    if len(known) == len(test):
-        return Evaluation(model, scored, classes, sets, unseen)
-    traffic = routing(model, scored.outputs, classes)
-    return Evaluation(model, scored.take(known), classes[known], sets, unseen, traffic, scored)
+    return Evaluation(
+        model, rows.take(known), sets, unseen, rows if len(known) < len(test) else None
+    )
 
 
-def routing(model: Model, outputs: Outputs, classes: np.ndarray) -> Routing:
-    weight = model.calibration.bound.doubt_weight if model.calibration.bound else 0.0
-    risk = risks(outputs.ood_scores, outputs.confidences, weight)
-    return Routing(classes, outputs.guesses, ~model.rejects(outputs), risk)
+def evaluated(model: Model, examples: Examples, classes: np.ndarray, title: str) -> Evaluated:
+    parts = ((views["top"], decisions) for views, decisions in model.measure(examples, title))
+    features, decisions = zip(*parts, strict=True)
+    return Evaluated(examples, Decisions.join(decisions), classes, np.concatenate(features))
 
 
 def sort_test_rows(
@@ -150,9 +138,9 @@ def _check_overlap(model: Model, test: Examples, ood: Mapping[str, Examples]) ->
     """A known row that also counts as an unknown one makes every detection figure wrong."""
     if not ood:
         return
-    known = digests(test.inputs)[np.array(match_labels(test.labels, model.labels)) >= 0]
+    known = digests_of(test)[np.array(match_labels(test.labels, model.labels)) >= 0]
     for name, each in ood.items():
-        shared = int(np.isin(known, digests(each.inputs)).sum())
+        shared = int(np.isin(known, digests_of(each)).sum())
         if shared and shared == len(known):
             raise InputError(
                 f"The unknown set {quoted(name)} holds every known row of {test.source}. If one "
@@ -164,9 +152,3 @@ def _check_overlap(model: Model, test: Examples, ood: Mapping[str, Examples]) ->
                 f"The unknown set {quoted(name)} also holds {counted(shared, 'known row')} of "
                 f"{test.source}, which lowers its figures."
             )
-
-
-def _scored(model: Model, examples: Examples, title: str) -> Scored:
-    outputs = model.run(examples.inputs, title)
-    check_finite(outputs, examples)
-    return Scored(examples, outputs)

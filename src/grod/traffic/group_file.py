@@ -11,8 +11,8 @@ from typing import Any, TextIO
 from grod._util.disk.atomic import replace_file
 from grod.data import Examples, ImageRef, neutralise_formula
 from grod.data.images import IMAGE_SUFFIXES
+from grod.data.origins import ORIGIN_COLUMN
 from grod.errors import InputError, option
-from grod.model.calibrating import ORIGIN_COLUMN
 
 
 def save_groups(found: dict[str, Any], examples: Examples, name: str | os.PathLike[str]) -> None:

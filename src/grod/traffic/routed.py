@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from grod.data import Examples
 from grod.detector.bank import UNKNOWN
+from grod.detector.decisions import Decisions
+from grod.detector.routing import error_interval
 from grod.model.model import offered_classes
 
 
@@ -24,32 +27,33 @@ class Share:
     @property
     def interval(self) -> list[float] | None:
         """Wilson's 95% interval."""
-        from scipy.stats import binomtest
-
-        if not self.total:
-            return None
-        return [float(x) for x in binomtest(self.count, self.total).proportion_ci(method="wilson")]
+        return [*map(float, error_interval(self.count, self.total))] if self.total else None
 
 
 @dataclass(frozen=True, eq=False)
-class Routing:
-    """What a model does with N rows of traffic. Each array is (N,)."""
+class Evaluated:
+    """Labelled examples, and a model's decisions on them."""
 
-    classes: np.ndarray  # the true index in the model's labels, or UNKNOWN
-    guesses: np.ndarray
-    routed: np.ndarray
-    risks: np.ndarray  # what the model's threshold is set on: larger is rejected sooner
+    examples: Examples
+    decisions: Decisions
+    classes: np.ndarray  # (N,), the true index in the model's labels, or UNKNOWN
+    features: np.ndarray  # (N, d), the `top` view
+
+    def take(self, rows: np.ndarray) -> Evaluated:
+        parts = self.examples.subset(rows), self.decisions.take(rows)
+        return Evaluated(*parts, self.classes[rows], self.features[rows])
 
     @property
     def wrong(self) -> np.ndarray:
         """Whether each row is wrong, were it routed."""
-        return self.guesses != self.classes
+        return self.decisions.guesses != self.classes
 
     @property
     def shares(self) -> dict[str, Share]:
-        routed, right = int(self.routed.sum()), int((self.routed & ~self.wrong).sum())
+        accepted = self.decisions.accepted
+        routed, right = int(accepted.sum()), int((accepted & ~self.wrong).sum())
         return {
-            "routed": Share(routed, len(self.routed)),
+            "routed": Share(routed, len(accepted)),
             "wrong_among_routed": Share(routed - right, routed),
             "known_routed_right": Share(right, int((self.classes != UNKNOWN).sum())),
         }
@@ -58,7 +62,8 @@ class Routing:
         """The `traffic` of `grod evaluate --json`."""
         from sklearn.metrics import f1_score, matthews_corrcoef
 
-        decisions, unknown = np.where(self.routed, self.guesses, UNKNOWN), self.classes == UNKNOWN
+        decisions, routed = self.decisions.classes, self.decisions.accepted
+        unknown = self.classes == UNKNOWN
         with warnings.catch_warnings(action="ignore"):  # about having few rows for each class
             macro_f1 = f1_score(self.classes, decisions, average="macro")
             mcc = matthews_corrcoef(self.classes, decisions)
@@ -70,8 +75,8 @@ class Routing:
             "mcc": float(mcc),
             "intervals": {name: share.interval for name, share in self.shares.items()},
             "unknown_rows": int(unknown.sum()),
-            "unknown_routed": int((self.routed & unknown).sum()),
-            "misrouted": int((self.routed & self.wrong & ~unknown).sum()),
+            "unknown_routed": int((routed & unknown).sum()),
+            "misrouted": int((routed & self.wrong & ~unknown).sum()),
         }
 
 

@@ -3,43 +3,19 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from grod._util.progress import progress
 from grod.data import MODALITIES, Examples, match_labels
-from grod.data.joining import digests
-from grod.errors import GrodError
-from grod.model import Model, Outputs
-from grod.model.model import CHUNK_ROWS, report_truncation
+from grod.data.joining import digests_of
+from grod.model import Model
 
 log = logging.getLogger(__name__)
 
 _LABEL_KEYS = {"label", "labels", "suggested", "nearest_class", "old", "new", "classes"}
 _LABEL_KEYS |= {"needs_examples"}
-
-
-def run_in_chunks(model: Model, examples: Examples, title: str) -> Iterator[Outputs]:
-    """The model's outputs, a chunk at a time, so that a caller can keep only what it needs."""
-    step, truncated = CHUNK_ROWS[model.modality], 0
-    with progress(title, len(examples)) as advance:
-        for start in range(0, len(examples), step):
-            embeddings, cut = model.embedder.embed(examples.inputs[start : start + step])
-            outputs = Outputs.of(model.detector.scorer, embeddings)
-            check_finite(outputs, examples, start)
-            truncated += sum(cut)
-            advance(len(cut))
-            yield outputs
-    report_truncation(truncated, len(examples))
-
-
-def check_finite(outputs: Outputs, examples: Examples, start: int = 0) -> None:
-    broken = ~np.isfinite(outputs.ood_scores + outputs.probabilities.sum(axis=1))
-    if broken.any():
-        row = examples.rows[start + int(broken.argmax())]
-        raise GrodError(f"The model's output for row {row} of {examples.source} is not finite.")
 
 
 def content(examples: Examples, index: int) -> dict[str, Any]:
@@ -53,7 +29,7 @@ def has_label(examples: Examples, labels: list[str]) -> np.ndarray:
 
 
 def warn_of_familiar_rows(model: Model, examples: Examples, name: str = "the model") -> None:
-    bank, keys = model.detector.bank, digests(examples.inputs)
+    bank, keys = model.detector.bank, digests_of(examples)
     familiar = int((np.isin(keys, bank.digests) | np.isin(keys, bank.training_digests)).sum())
     if familiar:
         log.warning(

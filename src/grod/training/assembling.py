@@ -10,27 +10,31 @@ import numpy as np
 from torch import nn
 
 from grod import scores
+from grod._util.arrays import chunks
 from grod._util.checks import check_count
-from grod.data import Examples, match_labels
-from grod.data.joining import UNKNOWN_LABEL, digests, join_examples
+from grod.data import MODALITIES, Examples, match_labels
+from grod.data.joining import UNKNOWN_LABEL, digests_of, join_examples
 from grod.detector.bank import Bank
 from grod.detector.calibration import Calibration
 from grod.detector.confidence import fit_temperature
-from grod.detector.detector import Detector, Sample
-from grod.detector.scorers import HeadScorer
+from grod.detector.detector import CalibrationSet, Detector
 from grod.detector.votes import MOST_EXACT_ROWS, VOTES
+from grod.embedders import Embedder
+from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import DENSE_VIEWS, Embeddings
-from grod.encoders.embedder import TorchEmbedder
+from grod.encoders import Views
 from grod.encoders.lexical import Lexicon
 from grod.errors import InputError
+from grod.methods.head_scorer import HeadScorer
 from grod.model import Model, ModelInfo
-from grod.model.calibrating import sample_of
+from grod.model.bank_rows import bank_of
+from grod.model.calibrating import calibration_set_of
 from grod.model.class_names import with_class_names
-from grod.model.examples import bank_of
-from grod.model.model import CHUNK_ROWS
 from grod.scores.fused import Fused, ViewRows
 from grod.scores.gradient import EPSILONS
 from grod.training.run import Trained
+
+Embedded = tuple[Examples, Embeddings]
 
 ROWS_TO_CHOOSE_EPSILON = 64
 TEMPERATURES = (math.exp(-8), math.exp(8))
@@ -44,7 +48,7 @@ def assemble(trained: Trained, score: str, score_options: dict[str, Any]) -> Mod
         accuracy = float(np.mean(guesses == match_labels(held.labels, trained.labels)))
     info = ModelInfo(trained.options, validation_rows=len(held), validation_accuracy=accuracy)
     if score == VOTES:
-        return _with_votes(trained, info, score_options)
+        return _with_votes(trained, info)
     return _with_head(trained, info, score, score_options)
 
 
@@ -56,48 +60,61 @@ def most_exact_rows(score_options: dict[str, Any]) -> int:
 
 
 def voting_model(
-    embedder: TorchEmbedder,
+    embedder: Embedder,
     info: ModelInfo,
-    rows: tuple[Examples, Embeddings],
-    named: tuple[Examples, Embeddings] | None,
-    training_digests: np.ndarray,
-    max_rows: int,
+    rows: Embedded,
+    calibration_rows: Embedded | None,
+    training_digests: np.ndarray | None = None,
 ) -> Model:
-    """`rows` become the bank, and `named` ones set the threshold. The lexical view is added."""
-    examples, encoder = rows[0], embedder.encoder
-    lexicon = Lexicon.fit(encoder, examples.inputs) if examples.modality == "text" else None
-
-    def with_lexical(examples: Examples, embeddings: Embeddings) -> Embeddings:
-        views, step = embeddings.only(*DENSE_VIEWS), CHUNK_ROWS["text"]
-        if lexicon is None:
-            return views
-        texts = (examples.inputs[i : i + step] for i in range(0, len(examples), step))
-        lexical = np.concatenate([lexicon.embed(encoder.prepare(each)[0]) for each in texts])
-        return Embeddings({**views, "lexical": lexical})
-
-    labels = sorted(set(examples.labels) - {UNKNOWN_LABEL})
-    keep = info.options.keep_examples
-    whole = TorchEmbedder(embedder.views, lexicon=lexicon)
-    bank = bank_of(examples, with_lexical(*rows), labels, keep, training_digests)
-    sample = named and Sample(digests(named[0].inputs), named[0].labels, with_lexical(*named))
-    promise = Calibration(np.empty(0), info.options.reject_rate)
-    detector = Detector.fit(with_class_names(bank, whole), promise, sample, max_rows)
-    return Model(whole, detector, info)
+    """`rows` become the bank. Without `calibration_rows` they set the threshold too."""
+    options, labels = info.options, sorted(set(rows[0].labels) - {UNKNOWN_LABEL})
+    bank = bank_of(embedder, *rows, labels, options.keep_examples, training_digests)
+    given = None
+    if calibration_rows is not None:
+        examples, embeddings = calibration_rows
+        given = CalibrationSet(digests_of(examples), examples.labels, embeddings)
+    target = Calibration(np.empty(0), options.reject_rate)
+    max_rows = most_exact_rows(options.score_options or {})
+    detector = Detector.fit(with_class_names(bank, embedder), target, given, max_rows)
+    return Model(embedder, detector, info)
 
 
-def _joined(trained: Trained, *names: str) -> tuple[Examples, Embeddings]:
+def transformer_model(
+    views: Views,
+    info: ModelInfo,
+    rows: Embedded,
+    calibration_rows: Embedded | None,
+    training_digests: np.ndarray | None = None,
+) -> Model:
+    """Like `voting_model`, after giving texts their lexical view."""
+    encoder, modality, lexicon = views.encoder, MODALITIES[rows[0].modality], None
+    if modality.has_words:
+        lexicon = Lexicon.fit(encoder, rows[0].inputs)
+
+        def with_lexical(examples: Examples, embeddings: Embeddings) -> Embedded:
+            texts = (examples.inputs[each] for each in chunks(len(examples)))
+            lexical = np.concatenate([lexicon.embed(encoder.prepare(each)[0]) for each in texts])
+            return examples, embeddings.adding(lexical=lexical)
+
+        rows = with_lexical(*rows)
+        calibration_rows = calibration_rows and with_lexical(*calibration_rows)
+    embedder = TransformerEmbedder(views, lexicon)
+    return voting_model(embedder, info, rows, calibration_rows, training_digests)
+
+
+def _joined(trained: Trained, *names: str) -> Embedded:
     parts = {name: part for name, part in trained.split.parts().items() if name in names}
     examples = join_examples([*parts.values()] or [trained.split.train.subset([])])
     return examples, Embeddings.join([trained.embeddings[name] for name in parts])
 
 
-def _with_votes(trained: Trained, info: ModelInfo, score_options: dict[str, Any]) -> Model:
+def _with_votes(trained: Trained, info: ModelInfo) -> Model:
     split, held = trained.split, ("validation", "calibration")
     rows = _joined(trained, "train", "outliers", "withheld", *(() if split.named else held))
     named = _joined(trained, *held) if split.named else None
-    taught = [*split.train.inputs, *split.outliers.inputs] if trained.options.train_layers else []
-    max_rows = most_exact_rows(score_options)
-    return voting_model(trained.embedder, info, rows, named, digests(taught), max_rows)
+    taught = np.append(digests_of(split.train), digests_of(split.outliers))
+    taught = taught if trained.options.train_layers else taught[:0]
+    return transformer_model(trained.embedder.views, info, rows, named, taught)
 
 
 def _with_head(trained: Trained, info: ModelInfo, name: str, options: dict[str, Any]) -> Model:
@@ -105,22 +122,18 @@ def _with_head(trained: Trained, info: ModelInfo, name: str, options: dict[str, 
     if split.validation:
         classes = np.array(match_labels(split.validation.labels, trained.labels))
         temperature = fit_temperature(_known_logits(trained), classes, TEMPERATURES)
-    seen = digests([*split.train.inputs, *split.validation.inputs])
-    features = trained.embeddings["train"].only("top")
-    bank = bank_of(split.train, features, trained.labels, trained.options.keep_examples, seen)
-    promise = Calibration(np.empty(0), trained.options.reject_rate)
+    seen = np.append(digests_of(split.train), digests_of(split.validation))
+    features, keep = trained.embeddings["train"].only("top"), trained.options.keep_examples
+    bank = bank_of(trained.embedder, split.train, features, trained.labels, keep, seen)
+    target = Calibration(np.empty(0), trained.options.reject_rate)
 
     def model_with(**chosen: Any) -> Model:
         score = _fitted(scores.create(name, **options, **chosen), trained, bank)
-        embedder = replace(
-            trained.embedder,
-            gradient_score=score if isinstance(score, scores.GradientScore) else None,
-        )
-        scorer = HeadScorer(name, score, len(trained.labels), temperature)
-        return Model(embedder, Detector(bank, scorer, promise), info)
+        scorer = HeadScorer(name, trained.head, score, len(trained.labels), temperature)
+        return Model(trained.embedder, Detector(bank, scorer, target), info)
 
     if name == "godin" and "epsilon" not in options:
-        # G-ODIN's rule: the step under which known rows look least strange.
+        # G-ODIN's rule: the step under which known rows have the lowest scores.
         known = (split.validation or split.train).inputs
         few = known[:: math.ceil(len(known) / ROWS_TO_CHOOSE_EPSILON)]
         candidates = [model_with(epsilon=step) for step in EPSILONS]
@@ -128,16 +141,15 @@ def _with_head(trained: Trained, info: ModelInfo, name: str, options: dict[str, 
     else:
         model = model_with()
     rows, embeddings = _joined(trained, "calibration")
-    sample = Sample(digests(rows.inputs), rows.labels, embeddings)
-    assert isinstance(model.embedder, TorchEmbedder)
-    if model.embedder.gradient_score is not None:
-        sample = sample_of(model.embedder, rows)
-    detector = replace(model.detector, sample=sample).recalibrated()
-    return Model(replace(model.embedder, processes=None), detector, info)
+    given = CalibrationSet(digests_of(rows), rows.labels, embeddings)
+    if rows and issubclass(scores.SCORES[name], scores.GradientScore):
+        given = calibration_set_of(model, rows)
+    detector = replace(model.detector, calibration_set=given).recalibrated()
+    return Model(replace(trained.embedder, processes=None), detector, info)
 
 
 def _fitted(score: scores.Score, trained: Trained, bank: Bank) -> scores.Score:
-    head: Any = trained.embedder.head
+    head: Any = trained.head
     known = trained.embeddings["train"]
     if not isinstance(score, Fused):
         bias = head.bias if isinstance(head, nn.Linear) else None
@@ -152,7 +164,9 @@ def _fitted(score: scores.Score, trained: Trained, bank: Bank) -> scores.Score:
     def rows(name: str) -> ViewRows:
         found = trained.embeddings.get(name) or known.take(slice(0))
         classes = np.array(match_labels(getattr(trained.split, name).labels, trained.labels), int)
-        return ViewRows(np.hstack([*found.only(*DENSE_VIEWS).values()]), classes, found["logits"])
+        return ViewRows(
+            np.hstack([*found.only(*DENSE_VIEWS).values()]), classes, trained.logits(found)
+        )
 
     return score.fit_views(
         rows("train"),
@@ -165,4 +179,4 @@ def _fitted(score: scores.Score, trained: Trained, bank: Bank) -> scores.Score:
 
 
 def _known_logits(trained: Trained) -> np.ndarray:
-    return trained.embeddings["validation"]["logits"][:, : len(trained.labels)]
+    return trained.logits(trained.embeddings["validation"])[:, : len(trained.labels)]

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from grod._util.processes import ProcessGroup
-from grod.data import Examples, Input, Modality
+from grod.data import MODALITIES, Examples
 from grod.detector.style import class_separation
 from grod.detector.votes import fit_votes
+from grod.embedders.batches import embed_finite, warn_of_truncation
+from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import Embeddings
 from grod.encoders import Encoder, Views
-from grod.encoders.embedder import TorchEmbedder
 from grod.errors import option
-from grod.model.examples import bank_of
-from grod.model.model import embed_finite, report_truncation
+from grod.model.bank_rows import bank_of
 from grod.options import AUTO, BEST, FROZEN, Options
-from grod.training.defaults import RECIPES, complete, usual_layers
+from grod.training.defaults import DEFAULTS, complete, usual_layers
 from grod.training.pace import Pace, duration, fine_tuning_passes
 from grod.training.run import feature_width, load_encoder
 
@@ -29,9 +28,9 @@ log = logging.getLogger(__name__)
 
 MULTILINGUAL_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 LARGER_BACKBONES = {
-    RECIPES["text"].backbone: "sentence-transformers/all-mpnet-base-v2",
+    DEFAULTS["text"].backbone: "sentence-transformers/all-mpnet-base-v2",
     MULTILINGUAL_BACKBONE: "sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
-    RECIPES["image"].backbone: "facebook/dinov2-base",
+    DEFAULTS["image"].backbone: "facebook/dinov2-base",
 }
 # The English vocabulary has over 90% of an English text's words whole, slang and typing errors
 # included, and under 70% of another language's.
@@ -55,14 +54,10 @@ class Candidate:
         return cls(*load_encoder(data, options, processes), data, processes)
 
     @cached_property
-    def embedder(self) -> TorchEmbedder:
+    def embedder(self) -> TransformerEmbedder:
         encoder = self.encoder.requires_grad_(False)
         views = Views.plan(encoder, 0, usual_layers(encoder), self.data.inputs[0])
-        return TorchEmbedder(views, processes=self.processes)
-
-    @cached_property
-    def _tallying(self) -> _Tallying:
-        return _Tallying(self.embedder, self.data.modality)
+        return TransformerEmbedder(views, processes=self.processes)
 
     @cached_property
     def trial_rows(self) -> np.ndarray:
@@ -76,13 +71,14 @@ class Candidate:
 
     @cached_property
     def trial_embeddings(self) -> Embeddings:
-        return embed_finite(self._tallying, self.data.subset(self.trial_rows), "Trying")
+        sample = self.data.subset(self.trial_rows)
+        return embed_finite(self.embedder, sample, "Encoding a sample", warn=False)
 
     @cached_property
     def right(self) -> np.ndarray:
         """Whether each distinct row of the sample gets its own class when it is left out."""
         sample = self.data.subset(self.trial_rows)
-        bank = bank_of(sample, self.trial_embeddings, sorted(set(sample.labels)), False)
+        bank = bank_of(self.embedder, sample, self.trial_embeddings, sorted(set(sample.labels)))
         return fit_votes(bank)[1].argmax(axis=1) == bank.classes[bank.groups[0]]
 
     @property
@@ -93,24 +89,10 @@ class Candidate:
     def embed(self, examples: Examples) -> Embeddings:
         """Of examples that begin with the data. The sample is not encoded twice."""
         rest = np.setdiff1d(np.arange(len(examples)), self.trial_rows)
-        parts = [self.trial_embeddings]
-        parts.append(embed_finite(self._tallying, examples.subset(rest), "Encoding"))
-        report_truncation(self._tallying.truncated, len(examples))
-        return Embeddings.join(parts).take(np.append(self.trial_rows, rest).argsort())
-
-
-@dataclass
-class _Tallying:
-    """Counts truncated texts, so that the sample and the rest get one warning between them."""
-
-    embedder: TorchEmbedder
-    modality: Modality
-    truncated: int = 0
-
-    def embed(self, inputs: Sequence[Input]) -> tuple[Embeddings, list[bool]]:
-        embeddings, truncated = self.embedder.embed(inputs)
-        self.truncated += sum(truncated)
-        return embeddings, [False] * len(inputs)
+        others = embed_finite(self.embedder, examples.subset(rest), warn=False)
+        found = Embeddings.join([self.trial_embeddings, others])
+        warn_of_truncation(sum(found.truncated), len(examples))
+        return found.take(np.append(self.trial_rows, rest).argsort())
 
 
 def choose_backbone(
@@ -122,7 +104,7 @@ def choose_backbone(
         if options.quality == BEST:
             log.info(f"{option('quality', BEST)} keeps the backbone that was named.")
         return usual
-    if data.modality == "text":
+    if MODALITIES[data.modality].has_words:
         usual = _for_the_language(usual, options)
     if options.quality != BEST:
         return usual

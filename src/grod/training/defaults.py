@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Defaults:
     backbone: str
     fewest_layers: int  # of the top blocks, which train
     layer_share: float  # a deeper backbone trains this share of its blocks
@@ -25,9 +25,9 @@ class Recipe:
     most_epochs: int
 
 
-RECIPES: dict[Modality, Recipe] = {
-    "text": Recipe("sentence-transformers/all-MiniLM-L6-v2", 2, 1 / 3, 1e-4, 180, 2, 8),
-    "image": Recipe("facebook/dinov2-small", 1, 0, 1e-4, 100, 3, 5),
+DEFAULTS: dict[Modality, Defaults] = {
+    "text": Defaults("sentence-transformers/all-MiniLM-L6-v2", 2, 1 / 3, 1e-4, 180, 2, 8),
+    "image": Defaults("facebook/dinov2-small", 1, 0, 1e-4, 100, 3, 5),
 }
 REFERENCE_WIDTH = 384
 LORA_LR_FACTOR = 5
@@ -40,12 +40,12 @@ NARROWEST_FOR_BFLOAT16 = 128
 
 def usual_layers(encoder: Encoder) -> int:
     """How many of the top blocks train by default."""
-    recipe = RECIPES[encoder.modality]
-    return max(recipe.fewest_layers, int(recipe.layer_share * len(encoder.blocks)))
+    defaults = DEFAULTS[encoder.modality]
+    return max(defaults.fewest_layers, int(defaults.layer_share * len(encoder.blocks)))
 
 
 def complete(options: Options, encoder: Encoder, width: int, rows: int, views: int) -> Options:
-    recipe = RECIPES[encoder.modality]
+    defaults = DEFAULTS[encoder.modality]
     layers = options.train_layers
     if layers is None:
         # A backbone with almost no other blocks has nothing worth sharing or caching.
@@ -57,8 +57,8 @@ def complete(options: Options, encoder: Encoder, width: int, rows: int, views: i
         layers = "all"
     scale = 2 if rows >= LARGE_DATA_ROWS else 1
     batch_size = options.batch_size or scale * SMALL_DATA_BATCH
-    epochs = math.ceil(recipe.steps / math.ceil(rows / batch_size))
-    lr = scale * recipe.lr * min(1, REFERENCE_WIDTH / width)
+    epochs = math.ceil(defaults.steps / math.ceil(rows / batch_size))
+    lr = scale * defaults.lr * min(1, REFERENCE_WIDTH / width)
     lr *= LORA_LR_FACTOR if options.lora else 1
     views_need_dropout = views > 1 and not encoder.augments
     half = layers != 0 and has_bfloat16(encoder.device) and width >= NARROWEST_FOR_BFLOAT16
@@ -66,7 +66,7 @@ def complete(options: Options, encoder: Encoder, width: int, rows: int, views: i
         options,
         train_layers=layers,
         batch_size=batch_size,
-        epochs=options.epochs or min(max(epochs, recipe.fewest_epochs), recipe.most_epochs),
+        epochs=options.epochs or min(max(epochs, defaults.fewest_epochs), defaults.most_epochs),
         lr=options.lr or lr,
         dropout=views_need_dropout if options.dropout is None else options.dropout,
         precision=options.precision or ("bfloat16" if half else "float32"),

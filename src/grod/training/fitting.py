@@ -15,16 +15,16 @@ from torch import nn
 from grod import methods, scores
 from grod._util.processes import ProcessGroup
 from grod.data import Examples, check_trainable, match_labels
-from grod.data.joining import UNKNOWN_LABEL, digests, join_examples, split_by_labels
+from grod.data.joining import UNKNOWN_LABEL, digests_of, join_examples, split_by_labels
 from grod.detector.votes import VOTES, check_size
+from grod.embedders.batches import embed_finite
 from grod.errors import InputError, option
 from grod.model import Model, ModelInfo
 from grod.model.calibrating import require_label
-from grod.model.model import embed_finite
 from grod.model.summary import warn_of_weaknesses
 from grod.options import AUTO, FROZEN, Options
 from grod.training import choosing
-from grod.training.assembling import assemble, most_exact_rows, voting_model
+from grod.training.assembling import assemble, most_exact_rows, transformer_model
 from grod.training.backbones import Candidate, choose_backbone
 from grod.training.kept_head import adopt_classifier
 from grod.training.run import train
@@ -43,25 +43,22 @@ def fit_model(
 ) -> Model:
     score = check_pairing(options)
     sets = set_unknowns_apart(data, validation, outliers, options)
-    rows = len(np.unique(digests(sets[0].inputs)))
+    rows = len(np.unique(digests_of(sets[0])))
     if score == VOTES:
         check_size(rows, len(set(sets[0].labels)))
     undecided = options.method == AUTO and not options.keep_head
     if undecided and (reason := choosing.reason_to_fine_tune(options)):
         options = _chosen(options, "grod", reason)
     other_rows = sum(len(part) for part in sets[1:] if part)
-    model = None
-    if options.method in (AUTO, FROZEN) and score == VOTES:
-        candidate = choose_backbone(sets[0], options, processes, other_rows)
-        options = candidate.options
-        if options.method == AUTO:
+    candidate = choose_backbone(sets[0], options, processes, other_rows)
+    options = candidate.options
+    with candidate.encoder.preparing_once():
+        if options.method == AUTO and score == VOTES:
             options = _chosen(options, *choosing.choose_method(candidate, rows))
-        if options.method == FROZEN:
+        if options.method == FROZEN and score == VOTES:
             model = _fit_frozen(candidate, *sets[1:], options)
-        del candidate  # Fine-tuning loads its own.
-    elif options.backbone is None:
-        options = choose_backbone(sets[0], options, processes, other_rows).options
-    model = model or _fit_tuned(*sets, options, score, processes, workspace)
+        else:
+            model = _fit_tuned(candidate, *sets[1:], options, score, workspace)
     warn_of_weaknesses(model.detector)
     info = replace(model.info, text_column=data.text_column, label_column=data.label_column)
     return replace(
@@ -82,29 +79,27 @@ def _fit_frozen(
     log.info(f"Encoding {len(rows):,} rows with {options.backbone} on {device}.")
     embeddings = candidate.embed(rows)
     named = (validation, embed_finite(embedder, validation, "Calibrating")) if validation else None
-    max_rows = most_exact_rows(options.score_options or {})
-    info = ModelInfo(options)
-    return voting_model(embedder, info, (rows, embeddings), named, digests([]), max_rows)
+    return transformer_model(embedder.views, ModelInfo(options), (rows, embeddings), named)
 
 
 def _fit_tuned(
-    data: Examples,
+    candidate: Candidate,
     validation: Examples | None,
     outliers: Examples | None,
     options: Options,
     score: str,
-    processes: ProcessGroup,
     workspace: Path | None,
 ) -> Model:
     if options.method == FROZEN:  # A named score needs a head, and rows that it was not fitted on.
         options = replace(options, method="ce", train_layers=0)
-    split = divide(data, validation, outliers, options)
+    split = divide(candidate.data, validation, outliers, options)
+    encoder, processes = candidate.encoder, candidate.processes
     with_views = score == VOTES or scores.SCORES[score].reads_every_view
     if options.keep_head:
-        trained = adopt_classifier(split, options, processes, with_views)
+        trained = adopt_classifier(encoder, split, options, processes, with_views)
     else:
         try_score = None if with_views else partial(_try_score_options, score, options, split.train)
-        trained = train(split, options, processes, workspace, try_score, with_views)
+        trained = train(split, options, processes, workspace, try_score, with_views, encoder)
     return assemble(trained, score, options.score_options or {})
 
 

@@ -8,23 +8,23 @@ import torch
 from torch import nn
 
 from grod._util.processes import ProcessGroup
-from grod.encoders import Views
-from grod.encoders.embedder import TorchEmbedder
+from grod.embedders.batches import embed_finite
+from grod.embedders.transformer import TransformerEmbedder
+from grod.encoders import Encoder, Views
 from grod.errors import InputError, option
-from grod.model.model import embed_finite
+from grod.methods.head_scorer import logits_of
 from grod.options import Options
 from grod.training.defaults import usual_layers
-from grod.training.run import Trained, load_encoder, seeded
+from grod.training.run import Trained, seeded
 from grod.training.split import Split
 
 
 @torch.no_grad()
 def adopt_classifier(
-    split: Split, options: Options, processes: ProcessGroup, with_views: bool
+    encoder: Encoder, split: Split, options: Options, processes: ProcessGroup, with_views: bool
 ) -> Trained:
     """The score is fitted to the classifier's own predictions, so no labels are needed."""
     with seeded(options.seed, processes.device):
-        encoder, options = load_encoder(split.train, options, processes)
         own = encoder.requires_grad_(False).own_head()
         head = nn.Linear(own.in_features, own.out_features).requires_grad_(False)
     config = encoder.backbone.config
@@ -42,13 +42,13 @@ def adopt_classifier(
     views = Views(encoder)
     if with_views:
         views = Views.plan(encoder, 0, usual_layers(encoder), split.train.inputs[0])
-    embedder = TorchEmbedder(views, head, processes=processes)
+    embedder = TransformerEmbedder(views, processes=processes)
     parts = {"train": split.train, "calibration": split.calibration}
-    embeddings = {name: embed_finite(embedder, rows, "Encoding") for name, rows in parts.items()}
-    guesses = [labels[i] for i in embeddings["train"]["logits"].argmax(axis=1)]
+    embeddings = {name: embed_finite(embedder, rows) for name, rows in parts.items()}
+    guesses = [labels[i] for i in logits_of(head, embeddings["train"]["top"]).argmax(axis=1)]
     split = replace(
         split,
         train=replace(split.train, labels=guesses),
         calibration=replace(split.calibration, labels=[""] * len(split.calibration)),
     )
-    return Trained(embedder, labels, False, options, split, embeddings)
+    return Trained(embedder, head, labels, False, options, split, embeddings)

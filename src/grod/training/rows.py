@@ -12,12 +12,12 @@ from torch import Tensor
 from grod._util.processes import ProcessGroup
 from grod._util.progress import progress
 from grod.data import Input
+from grod.embedders.batches import batches, embed_all, warn_of_truncation
+from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import Embeddings
 from grod.encoders.arithmetic import in_precision
-from grod.encoders.batch import Batch, Stage
-from grod.encoders.embedder import TorchEmbedder, in_row_order
+from grod.encoders.batch import Batch, Stage, in_row_order
 from grod.encoders.views import Views
-from grod.model.model import CHUNK_ROWS, embed_all, report_truncation
 from grod.training.store import RowStore
 
 
@@ -38,7 +38,7 @@ class Rows:
         self.store = RowStore(folder)
         self._final: Embeddings | None = None  # if no block trains
         if frozen_blocks == len(self.encoder.blocks):
-            self._final = embed_all(TorchEmbedder(views), inputs, "Encoding")
+            self._final = embed_all(TransformerEmbedder(views), inputs)
             self.stage = "features"
             for i, row in enumerate(torch.from_numpy(self._final["top"])):
                 self.store[i] = row[None]
@@ -46,17 +46,15 @@ class Rows:
             self._prepare(frozen_blocks)
 
     def _prepare(self, frozen_blocks: int | None) -> None:
-        truncated, step = 0, CHUNK_ROWS[self.encoder.modality]
-        with progress("Preparing", len(self.inputs)) as advance:
-            for start in range(0, len(self.inputs), step):
-                rows, cut = self.encoder.prepare(self.inputs[start : start + step])
-                if frozen_blocks is not None:
-                    rows = self._through_frozen_blocks(rows, frozen_blocks)
-                for offset, row in enumerate(rows):
-                    self.store[start + offset] = row
-                truncated += sum(cut)
-                advance(len(rows))
-        report_truncation(truncated, len(self.inputs))
+        truncated: list[bool] = []
+        for inputs in batches(self.inputs, self.encoder.modality, "Preparing"):
+            rows, cut = self.encoder.prepare(inputs)
+            if frozen_blocks is not None:
+                rows = self._through_frozen_blocks(rows, frozen_blocks)
+            for index, row in enumerate(rows, len(truncated)):
+                self.store[index] = row
+            truncated += cut
+        warn_of_truncation(sum(truncated), len(self.inputs))
 
     @torch.no_grad()
     def _through_frozen_blocks(self, rows: list[Tensor], stop: int) -> list[Tensor]:
@@ -109,8 +107,7 @@ class Rows:
             in_precision(self.encoder.device, self.precision),
         ):
             found = in_row_order(groups, each_group(advance)) if own else {}
-        arrays = {name: values.numpy() for name, values in found.items()}
-        return Embeddings.join(self.processes.collect(Embeddings(arrays)))
+        return Embeddings.join(self.processes.collect(Embeddings(found)))
 
     def close(self) -> None:
         self.store.close()

@@ -9,26 +9,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from grod import methods
 from grod._util.devices import memory_advice
 from grod._util.processes import ProcessGroup
 from grod.data import Examples, Input, match_labels
 from grod.data.cells import counted
+from grod.embedders.batches import embed_finite
+from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import Embeddings
 from grod.encoders import ENCODERS, Batch, Encoder, Views
-from grod.encoders.embedder import TorchEmbedder
 from grod.encoders.lexical import add_symbols
 from grod.encoders.source import Source
 from grod.encoders.tuning import tuning
 from grod.errors import InputError, option
-from grod.model.model import embed_finite
+from grod.methods.head_scorer import logits_of
 from grod.options import Options
 from grod.training.batches import Batches, seed_torch
 from grod.training.checkpoints import Checkpoints, describe_run
-from grod.training.defaults import RECIPES, complete, usual_layers
+from grod.training.defaults import DEFAULTS, complete, usual_layers
 from grod.training.loop import Loop
 from grod.training.rows import Rows
 from grod.training.split import Split
@@ -43,7 +45,8 @@ OPTIONAL_OUTLIER_SHARE = 0.125
 
 @dataclass(frozen=True)
 class Trained:
-    embedder: TorchEmbedder  # with the head
+    embedder: TransformerEmbedder
+    head: nn.Module
     labels: list[str]
     unknown_output: bool
     options: Options  # with every default filled in
@@ -51,18 +54,21 @@ class Trained:
     # Of each part of the split that has rows, by the part's name.
     embeddings: dict[str, Embeddings]
 
+    def logits(self, embeddings: Embeddings) -> np.ndarray:
+        return logits_of(self.head, embeddings["top"])
+
 
 def load_encoder(
     examples: Examples, options: Options, processes: ProcessGroup
 ) -> tuple[Encoder, Options]:
-    for modality, name in (("image", "max_length"), ("text", "image_size")):
-        if examples.modality == modality and getattr(options, name) is not None:
-            raise InputError(f"{option(name)} does not apply to {modality} data.")
-    source = Source(options.backbone or RECIPES[examples.modality].backbone, options.revision)
+    kind = ENCODERS[examples.modality]
+    for name in (other.size_option for other in ENCODERS.values() if other is not kind):
+        if getattr(options, name) is not None:
+            raise InputError(f"{option(name)} does not apply to {examples.modality} data.")
+    source = Source(options.backbone or DEFAULTS[examples.modality].backbone, options.revision)
     pooling: Any = "head" if options.keep_head else options.pooling
-    size = options.max_length or options.image_size
     with seeded(options.seed, torch.device("cpu")):  # Weights that it lacks start at random.
-        encoder = ENCODERS[examples.modality].load(source, pooling=pooling, size=size)
+        encoder = kind.load(source, pooling=pooling, size=getattr(options, kind.size_option))
     if not options.keep_head:
         add_symbols(encoder, examples.inputs)
     chosen = replace(options, backbone=source.name, revision=source.revision)
@@ -90,14 +96,16 @@ def train(
     workspace: Path | None = None,
     check_width: Callable[[int], None] | None = None,
     with_views: bool = True,
+    encoder: Encoder | None = None,
 ) -> Trained:
     """Fine-tune. With a `workspace`, keep checkpoints there and resume from any that it holds.
 
-    `check_width` hears the features' width before any training, and may refuse it. Only the
-    votes and the fused score need `with_views`.
+    `check_width` checks the embedding dimension before any training. Only the votes and the fused
+    score need `with_views`. `encoder` is the one that `options` name, if it is already loaded.
     """
     with seeded(options.seed, processes.device):
-        encoder, options = load_encoder(split.train, options, processes)
+        if encoder is None:
+            encoder, options = load_encoder(split.train, options, processes)
         labels = sorted(set(split.train.labels))
         width = feature_width(encoder, split.train.inputs[0])
         if check_width is not None:
@@ -152,14 +160,11 @@ def train(
             found = {name: rows.embeddings(part) for name, part in cached.items() if part}
         method.cpu().finish(torch.from_numpy(found["train"]["top"]), classes)
     head = method.head.requires_grad_(False).eval()
-    embedder = TorchEmbedder(views, head, processes=processes)
-    for name, part in split.parts().items():
-        if name in found:
-            logits = head(torch.from_numpy(found[name]["top"])).numpy()
-            found[name] = Embeddings({**found[name], "logits": logits})
-        else:
-            found[name] = embed_finite(embedder, part, "Encoding")
-    return Trained(embedder, labels, method.unknown_output, options, split, found)
+    embedder = TransformerEmbedder(views, processes=processes)
+    found |= {
+        k: embed_finite(embedder, part) for k, part in split.parts().items() if k not in found
+    }
+    return Trained(embedder, head, labels, method.unknown_output, options, split, found)
 
 
 def _fine_tune(

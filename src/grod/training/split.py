@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grod.data import Examples, input_key
-from grod.data.joining import digests
+from grod.data import Examples
+from grod.data.joining import digests_of
 from grod.detector.calibration import rows_needed
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ def split_examples(
     """Hold rows out of `data`, or divide the `given` validation rows between the two uses."""
     rng = np.random.default_rng(seed)
     needed = rows_needed(reject_rate) if reject_rate else 0
-    if given is not None and np.isin(digests(given.inputs), digests(data.inputs)).all():
+    if given is not None and np.isin(digests_of(given), digests_of(data)).all():
         log.warning(f"Every row of {given.source} is a training row, so others are held out.")
     elif given is not None:
         return _divide_given(data, given, needed, rng, validate)
@@ -70,11 +70,11 @@ def split_examples(
 def _divide_given(
     data: Examples, given: Examples, needed: int, rng: np.random.Generator, validate: bool
 ) -> Split:
-    trained_on = set(map(input_key, data.inputs))
+    trained_on = set(digests_of(data).tolist())
     fresh: list[list[int]] = []
     repeated: list[list[int]] = []
     for group in _duplicates(given):
-        (repeated if input_key(given.inputs[group[0]]) in trained_on else fresh).append(group)
+        (repeated if digests_of(given)[group[0]] in trained_on else fresh).append(group)
     if repeated:
         log.warning(
             f"{len(_rows(repeated))} rows of {given.source} are also training rows, so they take "
@@ -89,8 +89,8 @@ def _divide_given(
 
 def _duplicates(examples: Examples) -> list[list[int]]:
     groups = defaultdict(list)
-    for i, item in enumerate(examples.inputs):
-        groups[input_key(item)].append(i)
+    for i, digest in enumerate(digests_of(examples).tolist()):
+        groups[digest].append(i)
     return list(groups.values())
 
 

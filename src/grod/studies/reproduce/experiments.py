@@ -102,7 +102,7 @@ def _features(bench: Bench, results: Results) -> Findings:
     for row in (MSP, GROD):
         run = bench.run(row.variant, bench.seeds[0])
         scores[row.title] = {
-            name: run.answers(row.score, each).ood_scores for name, each in groups.items()
+            name: run.decisions(row.score, each)[0].ood_scores for name, each in groups.items()
         }
     distances = Section(
         "Where the synthetic outliers lie",

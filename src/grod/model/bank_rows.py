@@ -8,34 +8,34 @@ import numpy as np
 
 from grod._util.arrays import unit_length
 from grod.data import MODALITIES, Examples, match_labels
-from grod.data.joining import UNKNOWN_LABEL, digests
+from grod.data.joining import UNKNOWN_LABEL, digests, digests_of
 from grod.detector.bank import UNKNOWN, Bank
+from grod.embedders import Embedder
 from grod.embeddings import Embeddings
 
 QUERIES_AT_ONCE = 64
 
 
 def bank_of(
+    embedder: Embedder,
     examples: Examples,
     embeddings: Embeddings,
     labels: list[str],
-    keep_content: bool,
+    keep_content: bool = False,
     training_digests: np.ndarray | None = None,
 ) -> Bank:
     """A row whose label is not among `labels` is a real unknown."""
-    origins: list[dict[str, Any]] = [{"row": row} for row in examples.rows]
-    for origin, source in zip(origins, examples.sources, strict=False):
-        origin["source"] = source
-    for origin, item in zip(origins, examples.inputs, strict=True):
-        origin |= MODALITIES[examples.modality].preview(item, keep_content)
+    preview = MODALITIES[examples.modality].preview
+    sources = [{"source": source} for source in examples.sources] or [{}] * len(examples)
+    rows = zip(examples.rows, sources, examples.inputs, strict=True)
     return Bank(
         labels,
         np.array(match_labels(examples.labels, labels), dtype=np.int64),
         embeddings,
-        digests(examples.inputs),
-        origins,
+        digests_of(examples),
+        [{"row": row, **source, **preview(item, keep_content)} for row, source, item in rows],
         digests([]) if training_digests is None else training_digests,
-        modality=examples.modality,
+        embedder.view_weights,
     )
 
 
@@ -55,7 +55,7 @@ def nearest_rows(bank: Bank, features: np.ndarray, count: int) -> list[list[dict
                 [
                     {
                         "label": label_of(bank, i),
-                        **bank.origins[i],
+                        **bank.previews[i],
                         "similarity": min(float(cosines[i]), 1.0),
                     }
                     for i in best

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from grod.model.onnx.engine import Engine
+from grod.graph.engine import Engine
 
 # Normalised tokens, and weighted averages of their projections.
 BOUNDED_OPERATORS = ("LayerNormalization", "MultiHeadAttention")

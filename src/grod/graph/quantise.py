@@ -13,9 +13,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from grod.export.merging import PRODUCT, merge_products
-from grod.export.smoothing import fixed_limits
-from grod.model.onnx.nodes import RUNTIME_DOMAIN, Nodes, attributes
+from grod.graph.merging import PRODUCT, merge_products
+from grod.graph.nodes import RUNTIME_DOMAIN, Nodes, attributes
+from grod.graph.smoothing import fixed_limits
 
 # Without VNNI, x86 adds two products in 16 bits: 2 · 255 · 64 is the most that cannot saturate.
 LARGEST_WEIGHT = 64
@@ -49,20 +49,20 @@ def quantise(model: onnx.ModelProto, samples: list[dict[str, np.ndarray]]) -> No
             rewriter.nodes.append(node)
     rewriter.replace_in(graph)
     merge_products(graph)
-    _import_runtime_operators(model)
+    import_runtime_operators(model)
 
 
 def with_quantised_matrix(model: onnx.ModelProto, name: str) -> onnx.ModelProto:
     """A copy in which the products with this one matrix are quantised."""
     model = deepcopy(model)
-    matrices, rewriter = {name: _float_matrices(model.graph)[name]}, _Rewriter(f"int8/{name}", {})
+    matrices, rewriter = {name: _float_matrices(model.graph)[name]}, _Rewriter(f"{name}/int8", {})
     for node in model.graph.node:
         if (weight := _weight(node, matrices)) is None:
             rewriter.nodes.append(node)
         else:
             rewriter.product(node, weight)
     rewriter.replace_in(model.graph)
-    _import_runtime_operators(model)
+    import_runtime_operators(model)
     return model
 
 
@@ -74,7 +74,7 @@ def _float_matrices(graph: onnx.GraphProto) -> dict[str, np.ndarray]:
     }
 
 
-def _import_runtime_operators(model: onnx.ModelProto) -> None:
+def import_runtime_operators(model: onnx.ModelProto) -> None:
     if all(opset.domain != RUNTIME_DOMAIN for opset in model.opset_import):
         model.opset_import.append(helper.make_opsetid(RUNTIME_DOMAIN, 1))
 

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from grod.model.onnx.nodes import RUNTIME_DOMAIN, Nodes, attributes, inputs_of
+from grod.graph.nodes import RUNTIME_DOMAIN, Nodes, attributes, inputs_of
 
 PRODUCT = "MatMulIntegerToFloat"
 # The places of its weights and their scales among its inputs.

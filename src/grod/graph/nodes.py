@@ -10,6 +10,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 RUNTIME_DOMAIN = "com.microsoft"
+OPSET, IR_VERSION = 20, 9
 
 
 class Nodes:
@@ -44,16 +45,29 @@ class Nodes:
         self.append_to(graph)
 
 
-def keep_outputs(graph: onnx.GraphProto, names: Collection[str]) -> None:
-    """Drop the other outputs, and all that only they need."""
+def keep_outputs(
+    graph: onnx.GraphProto, names: Collection[str], inputs: Collection[str] = ()
+) -> None:
+    """Make these values the outputs, and drop all that they do not need.
+
+    With `inputs`, the graph begins at those values instead, which are rows of floats.
+    """
     needed, kept = set(names), Nodes("")
     for node in reversed(graph.node):
-        if needed.intersection(node.output):
+        if needed.intersection(node.output).difference(inputs):
             kept.nodes.insert(0, node)
             needed.update(inputs_of([node]))
     kept.replace_in(graph)
-    for output in [each for each in graph.output if each.name not in names]:
-        graph.output.remove(output)
+    described = {each.name: each for each in graph.output}
+    del graph.output[:]
+    graph.output.extend(described.get(name) or float_rows(name) for name in names)
+    if inputs:
+        del graph.input[:]
+        graph.input.extend(map(float_rows, inputs))
+
+
+def float_rows(name: str) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", None])
 
 
 def attributes(node: onnx.NodeProto) -> dict[str, Any]:

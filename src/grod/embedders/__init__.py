@@ -1,0 +1,18 @@
+"""Inputs to embeddings. A new kind of embedder is a file here and an entry in `KINDS`."""
+
+from importlib import import_module
+
+from grod.embedders.base import Access, Embedder
+
+# By the name in a model's manifest, which is also the module's. Each is imported when it is needed.
+KINDS = {
+    "transformer": "TransformerEmbedder",
+    "exported": "ExportedEmbedder",
+}
+
+
+def embedder_class(kind: str) -> type[Embedder]:
+    return getattr(import_module(f"grod.embedders.{kind}"), KINDS[kind])
+
+
+__all__ = ["KINDS", "Access", "Embedder", "embedder_class"]

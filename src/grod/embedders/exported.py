@@ -1,0 +1,108 @@
+"""An export's ONNX graph, which gives the views and then scores them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from grod.data import Input, Modality
+from grod.detector.bank import Bank
+from grod.detector.decisions import Decisions, Scorer
+from grod.detector.detector import Detector
+from grod.detector.votes import VoteScorer
+from grod.embedders.base import Access, Embedder
+from grod.embeddings import Embeddings
+from grod.errors import InputError, option, require_extra
+from grod.graph.engine import Engine
+from grod.graph.feeds import FEEDERS, Feeder
+from grod.graph.scorer import GraphScorer
+
+GRAPH_FILE = "model.onnx"
+
+
+@dataclass(eq=False, repr=False)
+class ExportedEmbedder(Embedder):
+    kind, folder_kind = "exported", "export"
+    modality: Modality
+    engine: Engine
+    feeder: Feeder
+    int8: bool
+    weights: dict[str, float]
+    top: str = "features"  # the graph's name for that view
+
+    @property
+    def view_weights(self) -> dict[str, float]:
+        return self.weights
+
+    @property
+    def packages(self) -> tuple[str, ...]:
+        return self.feeder.packages
+
+    def embed(self, inputs: Sequence[Input]) -> Embeddings:
+        return self._outputs(inputs)[0]
+
+    def run(self, inputs: Sequence[Input], scorer: Scorer) -> tuple[Embeddings, Decisions]:
+        if not self._holds(scorer):
+            return super().run(inputs, scorer)
+        views, answers = self._outputs(inputs, "probabilities", "ood_score")
+        return views, Decisions.of(*answers)
+
+    def _holds(self, scorer: Scorer) -> bool:
+        """After an update, the graph has the scorer from before until it is saved."""
+        return isinstance(scorer, GraphScorer) and scorer.engine is self.engine
+
+    def _outputs(self, inputs: Sequence[Input], *more: str) -> tuple[Embeddings, list[np.ndarray]]:
+        feeds, truncated = self.feeder.feeds(inputs)
+        names = [self.top if name == "top" else name for name in self.weights]
+        found = self.engine.run([*more, *names], [feed.arrays for feed in feeds])
+        order = np.argsort([row for feed in feeds for row in feed.rows])
+        arrays = [np.concatenate(parts)[order] for parts in zip(*found, strict=True)]
+        views = dict(zip(self.weights, arrays[len(more) :], strict=True))
+        return Embeddings(views, truncated), arrays[: len(more)]
+
+    def compiled(self, votes: VoteScorer, bank: Bank) -> GraphScorer:
+        require_extra("export", "Updating an export", "onnx")
+        from grod.graph.votes import quantise_votes, votes_graph
+
+        graph = votes_graph(votes)
+        if self.int8:
+            graph = quantise_votes(graph, votes.temperature, bank)
+        engine = Engine(graph.SerializeToString())
+        return GraphScorer(votes.name, {"max_rows": votes.max_rows}, list(self.weights), engine)
+
+    def own_scorer(self, name: str, settings: dict[str, Any]) -> GraphScorer:
+        return GraphScorer(name, settings, list(self.weights), self.engine, after_encoder=True)
+
+    def graph_with(self, detector: Detector) -> bytes:
+        require_extra("export", "Saving an export", "onnx")
+        from grod.graph.joining import whole_graph
+
+        scorer: Any = detector.scorer
+        scoring = None if self._holds(scorer) else scorer.engine.graph
+        return whole_graph(self.engine.graph, self.weights, scoring, detector.calibration)
+
+    def save_detector(self, detector: Detector, folder: Path) -> None:
+        (folder / GRAPH_FILE).write_bytes(self.graph_with(detector))
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        self.feeder.save(folder)
+        return {"int8": self.int8, "view_weights": self.weights}
+
+    @classmethod
+    def load(
+        cls, folder: Path, modality: Modality, settings: dict[str, Any], access: Access
+    ) -> Self:
+        require_extra("export", "Running an export", "onnxruntime")
+        if access.device not in (None, "auto", "cpu"):
+            raise InputError(
+                f"An export runs on the CPU. For {option('device', access.device)}, use the model "
+                "itself."
+            )
+        graph = folder / GRAPH_FILE
+        engine = Engine(graph if access.to_serve else graph.read_bytes())
+        feeder = FEEDERS[modality].load(folder)
+        return cls(modality, engine, feeder, settings["int8"], settings["view_weights"])

@@ -1,0 +1,135 @@
+"""A Hugging Face backbone on PyTorch, with its pretrained copy and its lexicon."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from grod._util.array_files import read_arrays, write_arrays
+from grod._util.devices import choose_device
+from grod._util.processes import ProcessGroup
+from grod.data import Input, Modality
+from grod.detector.decisions import Decisions, Scorer
+from grod.detector.votes import VoteScorer
+from grod.embedders.base import Access, Embedder
+from grod.embeddings import Embeddings
+from grod.encoders import ENCODERS, Batch, Encoder, Views
+from grod.encoders.arithmetic import in_precision, store_by_column
+from grod.encoders.batch import in_row_order
+from grod.encoders.lexical import Lexicon, add_symbols, missing_symbols
+from grod.methods.head_scorer import HeadScorer, Step
+
+BACKBONE_FOLDER = "backbone"
+PRETRAINED_FILE, LEXICON_FILE = "pretrained.safetensors", "lexicon.safetensors"
+
+
+@dataclass(eq=False, repr=False)
+class TransformerEmbedder(Embedder):
+    kind = "transformer"
+    views: Views
+    lexicon: Lexicon | None = None
+    # Set only while every process of the group embeds the same inputs.
+    processes: ProcessGroup | None = None
+
+    def __post_init__(self) -> None:
+        self.modality = self.encoder.modality
+        store_by_column([*self.encoder.blocks, *self.views.blocks])
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.views.encoder
+
+    @property
+    def view_weights(self) -> dict[str, float]:
+        """Without a `pretrained` view, `top` takes its share."""
+        weights = dict(self.encoder.view_weights)
+        if not self.views.pretrained:
+            weights["top"] += weights.pop("pretrained")
+        absent = {"lower": self.views.lower_block is None, "lexical": self.lexicon is None}
+        return {name: weight for name, weight in weights.items() if not absent.get(name)}
+
+    def with_symbols(self, inputs: Sequence[Input]) -> Self:
+        if not missing_symbols(self.encoder, inputs):
+            return self
+        embedder = replace(deepcopy(self))
+        add_symbols(embedder.encoder, inputs)
+        return embedder
+
+    def embed(self, inputs: Sequence[Input], step: Step | None = None) -> Embeddings:
+        """With a gradient score's `step`, there is a `perturbed` view too."""
+        if self.processes is None:
+            return self._embed_here(inputs, step)
+        own = inputs[self.processes.share(len(inputs))]
+        part = self._embed_here(own, step) if own else Embeddings()
+        return Embeddings.join(self.processes.collect(part))
+
+    def run(self, inputs: Sequence[Input], scorer: Scorer) -> tuple[Embeddings, Decisions]:
+        views = self.embed(inputs, scorer.step if isinstance(scorer, HeadScorer) else None)
+        if not isinstance(scorer, VoteScorer):
+            return views, scorer.score(views)
+        # NumPy's threads and PyTorch's each spin after their work, on the cores that the other
+        # needs. So PyTorch computes the votes too, on the same memory.
+        tensors, rows = (
+            {name: torch.asarray(array) for name, array in arrays.items()}
+            for arrays in (scorer.tensors, views)
+        )
+        found = replace(scorer, tensors=tensors).forward(rows, torch)
+        return views, scorer.decisions(*map(np.asarray, found))
+
+    @torch.no_grad()
+    def _embed_here(self, inputs: Sequence[Input], step: Step | None) -> Embeddings:
+        rows, truncated = self.encoder.prepare(inputs)
+        found = self._in_groups(rows, self.views)
+        if step is not None:
+            found |= self._in_groups(
+                rows, lambda batch: {"perturbed": self.encoder.perturbed(batch, *step)}
+            )
+        if self.lexicon is not None:
+            found["lexical"] = self.lexicon.embed(rows)
+        return Embeddings(found, truncated)
+
+    def _in_groups(
+        self, rows: list[Tensor], encode: Callable[[Batch], dict[str, Tensor]]
+    ) -> dict[str, np.ndarray]:
+        groups = list(self.encoder.groups([len(row) for row in rows]))
+        # Always single precision, so that an input scores the same in any batch.
+        with in_precision(self.encoder.device, "float32"):
+            batches = (Batch.of([rows[i] for i in group]) for group in groups)
+            return in_row_order(groups, map(encode, batches))
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        self.encoder.save(folder / BACKBONE_FOLDER)
+        if self.views.pretrained:
+            weights = {name: each.contiguous() for name, each in self.views.state_dict().items()}
+            save_file(weights, folder / PRETRAINED_FILE)
+        if self.lexicon is not None:
+            write_arrays(folder / LEXICON_FILE, self.lexicon.tensors)
+        return {
+            "encoder": self.encoder.settings,
+            "views": self.views.settings,
+            "lexicon": self.lexicon is not None,
+        }
+
+    @classmethod
+    def load(
+        cls, folder: Path, modality: Modality, settings: dict[str, Any], access: Access
+    ) -> Self:
+        processes = ProcessGroup.join(access.device) if access.under_torchrun else None
+        device = processes.device if processes else choose_device(access.device)
+        with torch.random.fork_rng([]):  # Building layers draws numbers that callers may count on.
+            encoder = ENCODERS[modality].restore(folder / BACKBONE_FOLDER, settings["encoder"])
+        views = Views(encoder.requires_grad_(False).to(device), **settings["views"])
+        if views.pretrained:
+            views.load_state_dict(load_file(folder / PRETRAINED_FILE))
+        lexicon = None
+        if settings["lexicon"]:
+            lexicon = Lexicon(encoder.processor, **read_arrays(folder / LEXICON_FILE))
+        return cls(views, lexicon, processes)

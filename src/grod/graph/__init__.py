@@ -1,0 +1,1 @@
+"""Run, build and quantise an export's ONNX graph. Imports no torch."""

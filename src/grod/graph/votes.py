@@ -1,0 +1,65 @@
+"""The votes as a graph, with their large matrices in 8-bit integers where that barely moves one.
+
+One input reads every byte of those matrices, which takes longer than the encoder does.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper
+
+from grod.detector.bank import UNKNOWN, Bank
+from grod.detector.votes import VoteScorer
+from grod.graph import symbols
+from grod.graph.engine import Engine
+from grod.graph.nodes import IR_VERSION, OPSET, Nodes, float_rows
+from grod.graph.quantise import with_quantised_matrix
+
+SMALLEST_MATRIX = 2**18  # in entries
+TRIAL_ROWS = 256
+# The root mean square of the change, in votes. Known inputs' scores spread about 0.3.
+MOST_NOISE = 0.01
+
+
+def votes_graph(scorer: VoteScorer) -> onnx.ModelProto:
+    """The views to `probabilities` and `ood_score`."""
+    nodes = Nodes("scoring")
+    views = {name: symbols.Symbol(nodes, name) for name in scorer.weights}
+    votes, scores = scorer.forward(views, symbols)
+    scaled = votes[:, :UNKNOWN].astype(np.float64) / scorer.temperature
+    scaled.apply("Softmax", axis=1, output="probabilities")
+    scores.apply("Cast", to=TensorProto.DOUBLE, output="ood_score")
+    shapes: dict[str, list[str | None]] = {"probabilities": ["batch", None], "ood_score": ["batch"]}
+    outputs = [helper.make_tensor_value_info(k, TensorProto.DOUBLE, v) for k, v in shapes.items()]
+    graph = helper.make_graph(nodes.nodes, "votes", [*map(float_rows, views)], outputs)
+    graph.initializer.extend(nodes.constants)
+    opsets = [helper.make_opsetid("", OPSET)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+
+
+def quantise_votes(scoring: onnx.ModelProto, temperature: float, bank: Bank) -> onnx.ModelProto:
+    """Each large matrix is tried on rows of the bank, the largest first.
+
+    A vote can be a difference of large terms, and rounding would then swamp it.
+    """
+    sizes = {t.name: math.prod(t.dims) for t in scoring.graph.initializer if len(t.dims) == 2}
+    if not (large := [name for name, size in sizes.items() if size >= SMALLEST_MATRIX]):
+        return scoring
+    rows = bank.groups[0][:TRIAL_ROWS]  # Groups are in the order of their digests.
+    feed = {each.name: bank.embeddings[each.name][rows] for each in scoring.graph.input}
+
+    def answers(graph: onnx.ModelProto) -> list[np.ndarray]:
+        return Engine(graph.SerializeToString()).run(["probabilities", "ood_score"], [feed])[0]
+
+    probabilities, scores = answers(scoring)
+    for name in sorted(large, key=lambda name: -sizes[name]):
+        trial = with_quantised_matrix(scoring, name)
+        new_probabilities, new_scores = answers(trial)
+        # The most that one class's vote gains on another's.
+        lead = temperature * np.ptp(np.log(new_probabilities / probabilities), axis=1)
+        if all(np.sqrt(np.mean(change**2)) <= MOST_NOISE for change in (lead, new_scores - scores)):
+            scoring = trial
+    return scoring

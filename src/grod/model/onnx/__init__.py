@@ -1,1 +1,0 @@
-"""Run an exported graph on ONNX Runtime. Imports no torch."""

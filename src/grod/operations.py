@@ -1,0 +1,158 @@
+"""Each operation, from data as the user gave it. The commands and `Classifier` both call these."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from grod.data import Examples, Input, label_name
+from grod.data.arguments import given_examples, is_whole_data
+from grod.data.calibration_set import read_calibration_set, read_with_any_labels
+from grod.data.joining import join_examples
+from grod.errors import require_extra
+from grod.model import Model
+from grod.model.calibrating import random_rows, recalibrate
+from grod.model.updating import Changes, check_updatable, update_model
+from grod.options import Options
+from grod.storage.destination import claim
+from grod.storage.saved import write_model
+from grod.traffic import diff as comparing
+from grod.traffic import discovery, evaluation
+
+if TYPE_CHECKING:
+    from grod.export.int8 import Change
+
+READING_OPTIONS = ("text_column", "label_column", "encoding")
+
+
+@dataclass(frozen=True)
+class Data:
+    """Files, folders or tables to be joined, or one sequence of inputs with its `labels`."""
+
+    sources: Sequence[Any]
+    labels: Any = None
+    reading: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in self.reading.keys() - READING_OPTIONS:
+            raise TypeError(f"got an unexpected keyword argument {name!r}")
+
+    @classmethod
+    def of(cls, source: Any, labels: Any = None, /, **reading: Any) -> Data:
+        return cls([] if source is None else [source], labels, reading)
+
+    def __bool__(self) -> bool:
+        return bool(self.sources)
+
+    @property
+    def holds_its_labels(self) -> bool:
+        return self.labels is None and is_whole_data(self.sources[0])
+
+    def read(self, like: Model | Examples | None = None, labelled: bool = True) -> Examples:
+        """With the modality and the columns of `like`. For a model, a label of None is unknown."""
+        choices = {"labelled": labelled, "none_is_unknown": isinstance(like, Model), **self.reading}
+        first = given_examples(self.sources[0], self.labels, **choices, **_like(like))
+        others = (given_examples(each, **choices, **_like(first)) for each in self.sources[1:])
+        return join_examples([first, *others])
+
+
+def _like(like: Model | Examples | None) -> dict[str, Any]:
+    if like is None:
+        return {}
+    named = like.info if isinstance(like, Model) else like
+    return {"modality": like.modality, "prefer": (named.text_column, named.label_column)}
+
+
+def read_for_training(
+    data: Data, validation: Data, outliers: Data, options: Options
+) -> tuple[Examples, Examples | None, Examples | None]:
+    main = data.read(labelled=options.needs_labels)
+    return (
+        main,
+        validation.read(main, options.needs_labels) if validation else None,
+        outliers.read(main, labelled=False) if outliers else None,
+    )
+
+
+def read_unknowns(
+    sets: Mapping[str, Any], like: Model | Examples, encoding: str | None
+) -> dict[str, Examples]:
+    return {k: Data.of(v, encoding=encoding).read(like, labelled=False) for k, v in sets.items()}
+
+
+def update(
+    model: Model,
+    data: Data,
+    unknown_label: Any,
+    remove: Sequence[Any],
+    rename: Mapping[Any, Any] | None,
+) -> tuple[Model, Changes, Examples | None]:
+    check_updatable(model)
+    examples, mark = data.read(model) if data else None, label_name(unknown_label)
+    new, changes = update_model(model, examples, unknown_label=mark, remove=remove, rename=rename)
+    return new, changes, examples
+
+
+def calibrate(
+    model: Model, data: Data, unknown_label: Any, **target: Any
+) -> tuple[Model, Examples | None]:
+    """`target` holds the rate or the bound, as `recalibrate` takes them."""
+    needs_labels = target.get("max_error") is not None or unknown_label is not None
+    examples = _calibration_rows(model, data, needs_labels)
+    return recalibrate(model, examples, unknown_label=label_name(unknown_label), **target), examples
+
+
+def _calibration_rows(model: Model, data: Data, needs_labels: bool = False) -> Examples | None:
+    if not (data and data.holds_its_labels):
+        return data.read(model, labelled=data.labels is not None) if data else None
+    choices = {"classes": model.labels, "needs_labels": needs_labels, **_like(model)}
+    return random_rows(read_calibration_set(data.sources[0], **choices, **data.reading))
+
+
+def evaluate(
+    model: Model, data: Data, ood: Mapping[str, Any], unknown_label: Any
+) -> evaluation.Evaluation:
+    test = data.read(model)
+    unknown = read_unknowns(ood, test if test.text_column else model, data.reading.get("encoding"))
+    return evaluation.evaluate(model, test, unknown, label_name(unknown_label))
+
+
+def discover(model: Model, data: Data) -> tuple[dict[str, Any], Examples]:
+    examples = data.read(model, labelled=False)
+    return discovery.discover(model, examples), examples
+
+
+def diff(old: Model, new: Model, data: Data, unknown_label: Any) -> dict[str, Any]:
+    comparing.check_comparable(old, new)
+    mark = label_name(unknown_label)
+    if data.holds_its_labels:
+        classes = [*old.labels, *new.labels, *new.info.unknown_marks]
+        choices = {"classes": classes, "needs_labels": mark is not None, **_like(new)}
+        examples = read_with_any_labels(data.sources[0], **choices, **data.reading)
+    else:
+        examples = data.read(new, labelled=data.labels is not None)
+    return comparing.diff(old, new, examples, mark)
+
+
+def export(
+    model: Model,
+    path: str | os.PathLike[str],
+    data: Data,
+    *,
+    int8: bool,
+    examples: bool,
+    overwrite: bool,
+    at_hand: Sequence[Input] = (),
+) -> Change | None:
+    require_extra("export", "Exporting", "onnx", "onnxruntime")
+    with claim(Path(path).expanduser(), overwrite=overwrite, kind="export") as destination:
+        from grod.export.conversion import export_model
+
+        given = _calibration_rows(model, data)
+        exported, change = export_model(model, int8, given, examples, at_hand)
+        with destination.staging() as folder:
+            write_model(exported, folder)
+    return change
