@@ -17,8 +17,9 @@ from grod.model import Model
 from grod.options import AUTO, FROZEN, Options
 from grod.studies import store
 from grod.training.assembling import assemble
-from grod.training.fitting import divide, fit_model, set_unknowns_apart
+from grod.training.fitting import divide, fit_model
 from grod.training.run import Trained, train
+from grod.training.sets import set_unknowns_apart
 from grod.training.split import Split
 
 NAMED_SCORES = ("fused", "msp", "energy", "vim", "knn", "mds++")

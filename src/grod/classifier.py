@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from grod import operations
 from grod._util.progress import notices
 from grod.data import Input, as_items, label_name, match_labels, records_from_inputs
 from grod.data.arguments import label_values
+from grod.embedders import Access
 from grod.errors import InputError
 from grod.model import Model, Prediction
 from grod.model.summary import describe_quality
@@ -34,12 +35,14 @@ DEFAULTS = {each.name: each.default for each in fields(Options)}
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
-    """Classifies text or images, or says "unknown".
+    """Classifies texts, images or vectors, or says "unknown".
 
     Each option is the `grod train` flag of the same name, and None means "choose for me".
+    `backbone` may also be a function from a list of inputs to a 2-D array of their vectors.
     `verbose=False` hides notices and progress bars. Nothing is checked or loaded until `fit`.
     """
 
+    backbone: Any
     reject_rate: float
     unknown_label: Any
     device: str | None
@@ -48,14 +51,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        backbone: str | os.PathLike[str] | None = None,
+        backbone: str | os.PathLike[str] | Callable[[list[Any]], Any] | None = None,
         *,
+        embeddings_url: str | None = None,
         verbose: bool = True,
         **options: Any,
     ) -> None:
         for name in options.keys() - DEFAULTS.keys():
             raise TypeError(f"Classifier() got an unexpected keyword argument {name!r}")
         chosen: dict[str, Any] = {**DEFAULTS, "backbone": backbone, "verbose": verbose, **options}
+        self.embeddings_url = embeddings_url
         # The option `score` shares its name with scikit-learn's method, so it is stored apart.
         self._score_name = chosen.pop("score")
         for name, value in chosen.items():
@@ -76,6 +81,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         val: Any = None,
         outliers: Any = None,
         text_column: Any = None,
+        vector_column: str | int | None = None,
         label_column: str | int | None = None,
         encoding: str | None = None,
     ) -> Self:
@@ -83,19 +89,19 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         `val` is such data too, or a pair (inputs, labels). `outliers` are real unknown inputs.
         """
-        from grod._util.processes import ProcessGroup
-        from grod.training.fitting import fit_model
-
         chosen = {**self.get_params(), "unknown_label": label_name(self.unknown_label)}
+        access = Access(function=_function(self.backbone), embeddings_url=self.embeddings_url)
+        chosen |= {"backbone": None} if access.function is not None else {}
         options = Options(**{name: chosen[name] for name in DEFAULTS})
         y = None if y is None else list(as_items(y, "the labels"))
-        given = Data.of(X, y, text_column=text_column, label_column=label_column, encoding=encoding)
+        columns = {"text_column": text_column, "vector_column": vector_column}
+        given = Data.of(X, y, **columns, label_column=label_column, encoding=encoding)
         held = Data.of(*(val if isinstance(val, tuple) else (val,)), encoding=encoding)
         with notices(self.verbose):
             data, val, outliers = operations.read_for_training(
                 given, held, Data.of(outliers, encoding=encoding), options
             )
-            model = fit_model(data, val, outliers, options, ProcessGroup.join(self.device))
+            model = operations.train((data, val, outliers), options, access)
             _tell(describe_quality(model.detector))
         self._inputs = (*data.inputs, *(val.inputs if val else ()))
         return self._adopt(model, label_values(X, y, data, model.labels))
@@ -113,7 +119,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Add examples, where a label of None means unknown, and remove or rename classes.
 
         An input that the model already has takes its new label. Only new inputs are encoded.
-        `reading` is `text_column`, `label_column` or `encoding`, as in `fit`.
+        `reading` is a column option or `encoding`, as in `fit`.
         """
         y = None if y is None else list(as_items(y, "the labels"))
         names = [remove_classes] if isinstance(remove_classes, str) else remove_classes
@@ -280,7 +286,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.input_tags.string, tags.input_tags.two_d_array = True, True
         return tags
 
     def _adopt(self, model: Model, new_values: Mapping[str, Any] | None = None) -> Self:
@@ -304,12 +310,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
 
 def _with_every_option(signature: inspect.Signature) -> inspect.Signature:
-    own, backbone, verbose, _ = signature.parameters.values()
+    own, backbone, url, verbose, _ = signature.parameters.values()
     options = [
         verbose.replace(name=each.name, default=each.default, annotation=each.type)
         for each in fields(Options)[1:]
     ]
-    return signature.replace(parameters=[own, backbone, *options, verbose])
+    return signature.replace(parameters=[own, backbone, *options, url, verbose])
 
 
 # scikit-learn and `help` read the options from the constructor's signature.
@@ -318,11 +324,27 @@ vars(Classifier.__init__)["__signature__"] = _with_every_option(
 )
 
 
-def load(source: str | os.PathLike[str], *, device: str | None = None) -> Classifier:
-    """Open a saved model or export, from a folder or by its name on the Hugging Face hub."""
-    model = open_model(source, device)
+def load(
+    source: str | os.PathLike[str],
+    *,
+    device: str | None = None,
+    backbone: Callable[[list[Any]], Any] | None = None,
+    embeddings_url: str | None = None,
+) -> Classifier:
+    """Open a saved model or export, from a folder or by its name on the Hugging Face hub.
+
+    A model that embeds with a function or through an endpoint needs that again.
+    """
+    if backbone is not None and not callable(backbone):
+        raise InputError("backbone is only for the function that a model was trained with.")
+    model = open_model(source, device, backbone=backbone, embeddings_url=embeddings_url)
     options = replace(model.info.options, device=device, reject_rate=model.calibration.reject_rate)
-    return Classifier(**asdict(options))._adopt(model)
+    given: dict[str, Any] = {} if backbone is None else {"backbone": backbone}
+    return Classifier(embeddings_url=embeddings_url, **asdict(options) | given)._adopt(model)
+
+
+def _function(backbone: Any) -> Callable[[list[Any]], Any] | None:
+    return backbone if callable(backbone) else None
 
 
 def _tell(lines: list[str]) -> None:

@@ -19,6 +19,10 @@ class InputError(GrodError, ValueError):
     """Bad data, options or model folder. The command line prints it and exits with status 2."""
 
 
+class EmbedderError(InputError):
+    """An embedding function or endpoint failed, or gave what the model cannot use."""
+
+
 def option(name: str, value: object = None) -> str:
     """An option as the caller writes it: `method='oe'` in Python, `--method oe` in a command."""
     if not _as_flags:

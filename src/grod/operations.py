@@ -12,7 +12,8 @@ from grod.data import Examples, Input, label_name
 from grod.data.arguments import given_examples, is_whole_data
 from grod.data.calibration_set import read_calibration_set, read_with_any_labels
 from grod.data.joining import join_examples
-from grod.errors import require_extra
+from grod.embedders import Access
+from grod.errors import InputError, require_extra
 from grod.model import Model
 from grod.model.calibrating import random_rows, recalibrate
 from grod.model.updating import Changes, check_updatable, update_model
@@ -21,11 +22,12 @@ from grod.storage.destination import claim
 from grod.storage.saved import write_model
 from grod.traffic import diff as comparing
 from grod.traffic import discovery, evaluation
+from grod.training.fixed import fit_fixed, fixed_embedder
 
 if TYPE_CHECKING:
     from grod.export.int8 import Change
 
-READING_OPTIONS = ("text_column", "label_column", "encoding")
+READING_OPTIONS = ("text_column", "vector_column", "label_column", "encoding")
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,23 @@ def read_for_training(
         validation.read(main, options.needs_labels) if validation else None,
         outliers.read(main, labelled=False) if outliers else None,
     )
+
+
+def train(
+    sets: tuple[Examples, Examples | None, Examples | None],
+    options: Options,
+    access: Access,
+    workspace: Path | None = None,
+) -> Model:
+    """`workspace` is for checkpoints. Under torchrun, only the first process has to give it."""
+    if (embedder := fixed_embedder(sets[0], options, access)) is not None:
+        return fit_fixed(embedder, *sets, options)
+
+    from grod._util.processes import ProcessGroup
+    from grod.training.fitting import fit_model
+
+    processes = ProcessGroup.join(options.device)
+    return fit_model(*sets, options, processes, processes.collect(workspace)[0])
 
 
 def read_unknowns(
@@ -147,6 +166,11 @@ def export(
     overwrite: bool,
     at_hand: Sequence[Input] = (),
 ) -> Change | None:
+    if model.embedder.kind not in ("transformer", "exported"):
+        raise InputError(
+            "This model holds no transformer to export. It needs no PyTorch as it is, so deploy "
+            "its folder."
+        )
     require_extra("export", "Exporting", "onnx", "onnxruntime")
     with claim(Path(path).expanduser(), overwrite=overwrite, kind="export") as destination:
         from grod.export.conversion import export_model

@@ -1,4 +1,5 @@
 import errno
+import os
 import shutil
 import signal
 import subprocess
@@ -9,7 +10,7 @@ import pytest
 
 import grod
 from grod.encoders import TextEncoder
-from grod.storage import detector_files
+from grod.storage.reuse import FolderWriter
 from tests import tiny
 
 TEXTS, LABELS = tiny.texts()
@@ -142,7 +143,7 @@ def test_a_full_disk_leaves_the_old_model_whole(files, grod_cli, monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     before = snapshot(files)
-    monkeypatch.setattr(detector_files, "write_arrays", full)
+    monkeypatch.setattr(FolderWriter, "write_arrays", full)
     done = grod_cli("update", "model", "poems.csv")
     assert done.status == 1 and "the disk is full" in done.err
     assert snapshot(files) == before
@@ -151,8 +152,8 @@ def test_a_full_disk_leaves_the_old_model_whole(files, grod_cli, monkeypatch):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_a_kill_while_saving_leaves_the_old_model_whole(files, grod_cli):
     script = (
-        "import os, grod.cli, grod.storage.detector_files as files\n"
-        "files.write_arrays = lambda *_: os.kill(os.getpid(), 9)\n"
+        "import os, grod.cli, grod.storage.reuse as files\n"
+        "files.FolderWriter.write_arrays = lambda *_: os.kill(os.getpid(), 9)\n"
         "grod.cli.main(['update', 'model', 'poems.csv'])"
     )
     before = snapshot(files / "model")
@@ -167,6 +168,28 @@ def test_a_loaded_model_does_not_change_when_its_files_do(files):
     for path in (files / "model").rglob("*.safetensors"):
         path.write_bytes(np.zeros(path.stat().st_size, np.uint8).tobytes())
     assert model.decide(FRESH, explain=True) == before
+
+
+def test_files_that_changed_after_loading_are_written_again(files):
+    model = grod.load("model").calibrate(reject_rate=0.1)
+    before = model.decide(FRESH)
+    (files / "model/backbone/model.safetensors").write_bytes(b"damaged")
+    model.save("new")
+    assert grod.load("new").decide(FRESH) == before
+    assert (files / "model/backbone/model.safetensors").read_bytes() == b"damaged"
+
+
+def test_a_plain_copy_shares_no_file(files):
+    grod.load("model").save("copy")
+    assert {path.stat().st_nlink for path in files.glob("copy/**/*") if path.is_file()} == {1}
+
+
+def test_added_rows_rewrite_only_the_last_part_of_the_bank(files):
+    parts = {path.name: path.stat().st_ino for path in files.glob("model/views/*")}
+    shutil.copytree("model", "kept", copy_function=os.link)  # so that no inode is used again
+    grod.load("model").update(FRESH[:3], FRESH_LABELS[:3]).save("model", overwrite=True)
+    same = {name for name in parts if (files / "model/views" / name).stat().st_ino == parts[name]}
+    assert (same, len(parts)) == ({"bank-0.safetensors"}, 2)
 
 
 def test_an_update_that_would_break_a_bound_on_errors_is_refused(frozen):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 
 from grod.errors import InputError, option
 
@@ -37,6 +38,19 @@ def hub_answers(name: str, filename: str, revision: str | None = None) -> bool:
             return False
         raise InputError(_explain(error, name, revision)) from error
     return True
+
+
+def hub_file(name: str, filename: str, revision: str | None = None) -> Path | None:
+    """A file of a hub model, from the cache if it is there. None if it cannot be had."""
+    import huggingface_hub as hub
+
+    if (cached := hub.try_to_load_from_cache(name, filename, revision=revision)) is not None:
+        return Path(cached) if isinstance(cached, str) else None
+    try:
+        hub_answers(name, filename, revision)
+        return Path(hub.hf_hub_download(name, filename, revision=revision))
+    except (InputError, OSError):
+        return None
 
 
 def http_status(error: BaseException | None) -> int | None:

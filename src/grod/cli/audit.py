@@ -28,16 +28,17 @@ def audit(
         str | None, typer.Option(help="The encoder for DATA. [default: as in train]")
     ] = None,
     text_column: common.TextColumn = None,
+    vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
     encoding: common.Encoding = None,
+    embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
     """List likely wrong labels, conflicting duplicates, and classes that overlap or are weak."""
-    from grod.data import label_name, read_examples
+    from grod.data import MODALITIES, label_name, read_examples
     from grod.traffic.audit import audit_model
 
-    reading: dict[str, Any] = {"text_column": text_column, "label_column": label_column}
-    reading["encoding"] = encoding
+    reading = common.reading(text_column, vector_column, label_column, encoding)
     if _is_model(source):
         from grod.storage.saved import open_model
 
@@ -45,26 +46,27 @@ def audit(
             **reading,
             "unknown_label": unknown_label,
             "backbone": backbone,
+            "embeddings_url": embeddings_url,
         }.items():
             if value is not None:
                 flag = "--" + name.replace("_", "-")
                 raise InputError(f"{flag} is for auditing data, and {source} is a model.")
-        model = open_model(source, device)
+        model = open_model(source, device, to_embed=False)
     else:
         data = read_examples(source, **reading)
 
-        from grod._util.processes import ProcessGroup
+        from grod import operations
+        from grod.embedders import Access
         from grod.options import FROZEN, Options
-        from grod.training.fitting import fit_model
 
         options = Options(
             backbone=backbone,
             method=FROZEN,
             device=device,
             unknown_label=label_name(unknown_label),
-            keep_examples=data.modality == "text",  # Images are shown by their paths.
+            keep_examples=MODALITIES[data.modality].has_words,  # Images are shown by their paths.
         )
-        model = fit_model(data, None, None, options, ProcessGroup.join(device))
+        model = operations.train((data, None, None), options, Access(embeddings_url=embeddings_url))
     found = audit_model(model)
     if not common.is_first_process():
         return

@@ -34,8 +34,10 @@ def calibrate(
     unknown_label: common.UnknownLabel = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON, with fractions.")] = False,
     text_column: common.TextColumn = None,
+    vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
     encoding: common.Encoding = None,
+    embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
     """Set the threshold again, to bound the known inputs rejected or the routed ones wrong."""
@@ -50,9 +52,9 @@ def calibrate(
 
     check_promise(data is not None, reject_rate, max_error, confidence)
     with claim(model, overwrite=True, kind=read_manifest(model)["kind"]) as destination:
-        reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
+        reading = common.reading(text_column, vector_column, label_column, encoding)
         new, _ = operations.calibrate(
-            open_model(Path(model), device),
+            open_model(Path(model), device, to_embed=bool(data), embeddings_url=embeddings_url),
             operations.Data.of(data, **reading),
             unknown_label,
             reject_rate=reject_rate,

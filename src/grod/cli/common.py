@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -33,6 +33,13 @@ TextColumn = Annotated[
 VectorColumn = Annotated[
     str | None,
     typer.Option(metavar="COLUMN", help="The column of vectors: a name, or a position from 0."),
+]
+EmbeddingsUrl = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL",
+        help="The base of an OpenAI-compatible API that embeds the texts. It is never stored.",
+    ),
 ]
 Encoding = Annotated[
     str | None,
@@ -107,21 +114,28 @@ def print_lines(lines: Iterable[str]) -> None:
     print("\n".join(map(printable, lines)), flush=True)
 
 
+def reading(
+    text_column: list[str] | None,
+    vector_column: str | None,
+    label_column: str | None,
+    encoding: str | None,
+) -> dict[str, Any]:
+    """The options that say how to read a command's data, by name."""
+    return locals()
+
+
 def read_training_data(
     data: list[str],
     validation: str | None,
     outliers: str | None,
     options: Options,
-    text_column: list[str] | None,
-    label_column: str | None,
-    encoding: str | None,
+    reading: dict[str, Any],
 ) -> tuple[Examples, Examples | None, Examples | None]:
     from grod.operations import Data, read_for_training
 
     refuse_shared_stdin(*data, validation, outliers)
-    reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
-    others = Data.of(validation, encoding=encoding), Data.of(outliers, encoding=encoding)
-    return read_for_training(Data(data, None, reading), *others, options)
+    held, unknown = (Data.of(each, encoding=reading["encoding"]) for each in (validation, outliers))
+    return read_for_training(Data(data, None, reading), held, unknown, options)
 
 
 def named_data(pairs: list[str] | None) -> dict[str, str]:

@@ -67,7 +67,11 @@ def compare(
     check_unprotected(output, [Path(name) for name in inputs if name])
     with open_folder(output) as folder:
         known, *others = common.read_training_data(
-            [train], val, outliers, options, text_column, label_column, encoding
+            [train],
+            val,
+            outliers,
+            options,
+            common.reading(text_column, None, label_column, encoding),
         )
         if known.modality not in ("text", "image"):
             raise InputError(

@@ -25,8 +25,10 @@ def diff(
     unknown_label: common.UnknownLabel = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON, with complete lists.")] = False,
     text_column: common.TextColumn = None,
+    vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
     encoding: common.Encoding = None,
+    embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
     """Show which decisions a new model changes, fixes and breaks."""
@@ -34,10 +36,9 @@ def diff(
     common.keep_memory_flat()
 
     from grod import operations
-    from grod.storage.saved import open_model
 
-    before, after = (open_model(name, device, under_torchrun=True) for name in (old, new))
-    reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
+    before, after = (_opened(name, device, embeddings_url) for name in (old, new))
+    reading = common.reading(text_column, vector_column, label_column, encoding)
     found = operations.diff(before, after, operations.Data.of(data, **reading), unknown_label)
     if not common.is_first_process():
         return
@@ -45,6 +46,16 @@ def diff(
         print(printable_json(found, 2))
     else:
         common.print_lines(_lines(found))
+
+
+def _opened(name: str, device: str | None, embeddings_url: str | None) -> Any:
+    """The URL may be for only one of the two models."""
+    from grod.storage.saved import open_model
+
+    model = open_model(name, device, under_torchrun=True, to_embed=False)
+    return (
+        open_model(name, device, embeddings_url=embeddings_url) if model.embedder.needs else model
+    )
 
 
 def _lines(found: dict[str, Any]) -> Iterator[str]:

@@ -34,7 +34,9 @@ def discover(
         ),
     ] = None,
     text_column: common.TextColumn = None,
+    vector_column: common.VectorColumn = None,
     encoding: common.Encoding = None,
+    embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
     """Sort the inputs that a model rejects into named groups, which could become classes."""
@@ -53,8 +55,10 @@ def discover(
     writes = output is not None and common.is_first_process()
     read = [Path(name).expanduser() for name in (model, data)]
     with open_output(output, read) if writes else nullcontext() as out:
-        opened = open_model(model, device, under_torchrun=True)
-        given = operations.Data.of(data, text_column=text_column, encoding=encoding)
+        opened = open_model(model, device, under_torchrun=True, embeddings_url=embeddings_url)
+        given = operations.Data.of(
+            data, **common.reading(text_column, vector_column, None, encoding)
+        )
         found, examples = operations.discover(opened, given)
         if out is not None and output is not None:
             write_groups(found, examples, out, output)

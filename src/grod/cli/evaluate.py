@@ -45,8 +45,10 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE.html", help="Also write a page with charts.")
     ] = None,
     text_column: common.TextColumn = None,
+    vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
     encoding: common.Encoding = None,
+    embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
     """Measure how much is routed and how much of that wrongly, and how well unknowns are caught."""
@@ -56,8 +58,8 @@ def evaluate(
     sources = common.named_data(ood)
     common.refuse_shared_stdin(test, *sources.values())
     with _report_file(report, [model, test, *sources.values()]) as draft:
-        predictor = open_model(model, device, under_torchrun=True)
-        reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
+        predictor = open_model(model, device, under_torchrun=True, embeddings_url=embeddings_url)
+        reading = common.reading(text_column, vector_column, label_column, encoding)
         data = operations.Data.of(test, **reading)
         result = operations.evaluate(predictor, data, sources, unknown_label)
         if not common.is_first_process():

@@ -47,7 +47,7 @@ def export(
 
     given = operations.Data.of(data, text_column=text_column, encoding=encoding)
     change = operations.export(
-        open_model(model, "cpu"),
+        open_model(model, "cpu", to_embed=False),
         output,
         given,
         int8=int8,

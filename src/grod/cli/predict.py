@@ -47,6 +47,7 @@ def predict(
     text_column: common.TextColumn = None,
     vector_column: common.VectorColumn = None,
     encoding: common.Encoding = None,
+    embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
     """Give each input a label, or "unknown"."""
@@ -63,7 +64,7 @@ def predict(
     from grod.data import MODALITIES, records_from_inputs, stream_records
     from grod.storage.saved import open_model
 
-    predictor = open_model(model, device, under_torchrun=True)
+    predictor = open_model(model, device, under_torchrun=True, embeddings_url=embeddings_url)
     if data is not None:
         records = stream_records(
             data,

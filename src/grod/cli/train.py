@@ -32,8 +32,10 @@ def train(
     val: common.Validation = None,
     outliers: common.Outliers = None,
     text_column: common.TextColumn = None,
+    vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
     encoding: common.Encoding = None,
+    embeddings_url: common.EmbeddingsUrl = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue an interrupted run.")] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the model that is in the folder.")
@@ -44,20 +46,18 @@ def train(
 
     writing = claim(output, overwrite=overwrite) if common.is_first_process() else nullcontext()
     with writing as destination:
-        sets = common.read_training_data(
-            data, val, outliers, options, text_column, label_column, encoding
-        )
+        reading = common.reading(text_column, vector_column, label_column, encoding)
+        sets = common.read_training_data(data, val, outliers, options, reading)
         _warn_of_lost_promise(output, options)
 
-        from grod._util.processes import ProcessGroup
+        from grod import operations
+        from grod.embedders import Access
         from grod.model.summary import describe_quality
         from grod.storage.saved import write_model
-        from grod.training.fitting import fit_model
 
-        processes = ProcessGroup.join(options.device)
         own = None if destination is None else _workspace(destination, resume, overwrite)
         try:
-            model = fit_model(*sets, options, processes, processes.collect(own)[0])
+            model = operations.train(sets, options, Access(embeddings_url=embeddings_url), own)
         except KeyboardInterrupt:
             log.warning("Interrupted. Repeat the command with --resume to continue.")
             raise
@@ -88,9 +88,9 @@ def _warn_of_lost_promise(output: Path, options: Options) -> None:
 
 def _workspace(destination: Destination, resume: bool, overwrite: bool) -> Path:
     """The folder for checkpoints, holding one only if this run is to continue from it."""
-    from grod.training.checkpoints import FILE_NAME
+    from grod.training import CHECKPOINT_FILE
 
-    checkpoint = destination.workspace / FILE_NAME
+    checkpoint = destination.workspace / CHECKPOINT_FILE
     if resume and not checkpoint.exists():
         log.info("There is no checkpoint to resume from, so training starts from the beginning.")
     if not resume and checkpoint.exists():

@@ -38,8 +38,10 @@ def update(
         bool, typer.Option("--overwrite", help="Replace the model that is in NEW.")
     ] = False,
     text_column: common.TextColumn = None,
+    vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
     encoding: common.Encoding = None,
+    embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
     """Add examples, classes or real unknowns to a model, or remove and rename classes."""
@@ -52,8 +54,8 @@ def update(
     common.refuse_shared_stdin(*data or [])
     writing = claim(target, overwrite=overwrite or output is None, kind=kind_of_folder(model))
     with writing if common.is_first_process() else nullcontext() as destination:
-        old = open_model(model, device, under_torchrun=True)
-        reading = {"text_column": text_column, "label_column": label_column, "encoding": encoding}
+        old = open_model(model, device, under_torchrun=True, embeddings_url=embeddings_url)
+        reading = common.reading(text_column, vector_column, label_column, encoding)
         rename = dict(_renaming(pair, old.labels) for pair in rename_class or [])
         new, changes, _ = operations.update(
             old,

@@ -8,6 +8,10 @@ from grod.embedders.base import Access, Embedder
 KINDS = {
     "transformer": "TransformerEmbedder",
     "exported": "ExportedEmbedder",
+    "vectors": "VectorEmbedder",
+    "static": "StaticEmbedder",
+    "function": "FunctionEmbedder",
+    "endpoint": "EndpointEmbedder",
 }
 
 

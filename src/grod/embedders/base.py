@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
-from grod.data import Input, Modality
+from grod.data import MODALITIES, Input, Modality
 from grod.detector.bank import Bank
 from grod.detector.decisions import Decisions, Scorer
 from grod.detector.detector import Detector
@@ -21,6 +21,8 @@ class Access:
     """What the user gives each time that a model is opened, since none of it is stored."""
 
     device: str | None = None
+    function: Callable[[list[Any]], Any] | None = None
+    embeddings_url: str | None = None
     # If there are several processes, all will run the same inputs.
     under_torchrun: bool = False
     # The model will only decide, so nothing else need be kept in memory.
@@ -30,7 +32,20 @@ class Access:
 class Embedder(ABC):
     kind: ClassVar[str]  # its key in `KINDS`
     folder_kind: ClassVar[Literal["model", "export"]] = "model"
+    needs: ClassVar[str | None] = None  # the field of `Access` that it cannot embed without
+    detector_files: ClassVar[tuple[str, ...]] = ()  # which `save_detector` writes
     modality: Modality
+    stored: Any = None  # Storage notes here where this embedder's files lie, to reuse them.
+
+    @classmethod
+    def missing(cls) -> str:
+        """What to tell a user who has not given what it `needs`."""
+        return f"This model needs {cls.needs}."
+
+    @property
+    def reads_any_text(self) -> bool:
+        """Whether it can embed a class's name, or a text with a word left out."""
+        return MODALITIES[self.modality].has_words
 
     @property
     def packages(self) -> tuple[str, ...]:

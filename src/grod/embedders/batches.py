@@ -11,7 +11,7 @@ from grod._util.progress import progress
 from grod.data import MODALITIES, Examples, Input, Modality
 from grod.embedders.base import Embedder
 from grod.embeddings import Embeddings
-from grod.errors import GrodError, option
+from grod.errors import EmbedderError, option
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,10 @@ def check_finite(finite: np.ndarray, examples: Examples, start: int = 0) -> None
     if not finite.all():
         i = start + int(finite.argmin())
         source = examples.sources[i] if examples.sources else examples.source
-        raise GrodError(f"The model's output for row {examples.rows[i]} of {source} is not finite.")
+        raise EmbedderError(
+            f"The model's output for row {examples.rows[i]} of {source} is not finite, or its "
+            "embedding is all zeros."
+        )
 
 
 def warn_of_truncation(truncated: int, total: int) -> None:

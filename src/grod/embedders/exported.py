@@ -27,6 +27,7 @@ GRAPH_FILE = "model.onnx"
 @dataclass(eq=False, repr=False)
 class ExportedEmbedder(Embedder):
     kind, folder_kind = "exported", "export"
+    detector_files = (GRAPH_FILE,)
     modality: Modality
     engine: Engine
     feeder: Feeder

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
-from grod.data import MODALITIES
 from grod.detector.bank import UNKNOWN, Bank
 from grod.embedders import Embedder
 from grod.embedders.batches import embed_all
@@ -21,10 +21,12 @@ SHORTEST_ASCII_WORD = 3
 def with_class_names(bank: Bank, embedder: Embedder) -> Bank:
     classes = bank.classes[bank.groups[0]]
     sizes = np.bincount(classes[classes != UNKNOWN], minlength=len(bank.labels))
-    texts = names_as_text(bank.labels) if MODALITIES[embedder.modality].has_words else {}
+    texts = names_as_text(bank.labels) if embedder.reads_any_text else {}
     small = (name for name, size in zip(bank.labels, sizes, strict=True) if size <= MOST_ROWS)
     names = [name for name in small if name in texts]
     found = embed_all(embedder, [texts[name] for name in names])
+    if names and not (usable := np.isfinite(found["top"].sum(axis=1))).all():
+        names, found = list(compress(names, usable)), found.take(usable)
     return replace(bank, names=names, name_embeddings=found.only(*bank.embeddings))
 
 

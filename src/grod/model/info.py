@@ -24,6 +24,9 @@ class ModelInfo:
     unknown_labels: list[str] = field(default_factory=list)
     # The numbers or booleans that stood for classes in Python, by the classes' names.
     label_values: dict[str, Any] = field(default_factory=dict)
+    # What updates did to former classes, so that labels from before them can be brought up to date.
+    renamed_classes: dict[str, str] = field(default_factory=dict)
+    removed_classes: list[str] = field(default_factory=list)
     validation_rows: int = 0
     validation_accuracy: float | None = None
 
@@ -45,4 +48,17 @@ class ModelInfo:
             self,
             locations=[each for each in self.locations if each not in found] + found,
             unknown_labels=list(dict.fromkeys(labels)),
+        )
+
+    def after_update(
+        self, labels: list[str], renamed: dict[str, str], removed: list[str]
+    ) -> ModelInfo:
+        """`labels` are the classes now. Classes were removed first, and then renamed."""
+        gone = [*removed, *(old for old, new in self.renamed_classes.items() if new in removed)]
+        moved = {old: renamed.get(new, new) for old, new in self.renamed_classes.items()} | renamed
+        return replace(
+            self,
+            label_values={k: value for k, value in self.label_values.items() if k in labels},
+            renamed_classes={k: new for k, new in moved.items() if k not in (*labels, *gone)},
+            removed_classes=[k for k in (*self.removed_classes, *gone) if k not in labels],
         )

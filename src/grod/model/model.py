@@ -21,6 +21,7 @@ from grod.model.info import ModelInfo
 from grod.model.prediction import Prediction
 from grod.model.words import deciding_words
 
+NOT_FINITE = "the model's output for this input is not a finite number, or its vector is zeros"
 TOP_CLASSES = 3
 NEAREST_EXAMPLES = 3
 # Another class is worth offering from this probability on.
@@ -104,7 +105,7 @@ class Model:
             nearest = nearest_rows(self.detector.bank, embeddings["top"], NEAREST_EXAMPLES)
         for i, probabilities in enumerate(decisions.probabilities):
             if not finite[i]:
-                yield {"error": "the model's output for this input is not a finite number"}
+                yield {"error": NOT_FINITE}
                 continue
             best, *others = offered_classes(probabilities)
             answer: dict[str, Any] = {
@@ -123,7 +124,7 @@ class Model:
                     for k in np.argsort(-probabilities, kind="stable")[:TOP_CLASSES]
                 ]
                 answer["nearest"] = nearest[i]
-                if isinstance(text := inputs[i], str):
+                if self.embedder.reads_any_text and isinstance(text := inputs[i], str):
                     answer["words"] = deciding_words(text, best, rejected[i], self._scored)
             yield answer
 

@@ -149,8 +149,8 @@ def update_model(
         removed_classes={name: sizes.get(name, 0) for name in (*removed, *emptied)},
         renamed_classes=renamed,
     )
-    values = {name: value for name, value in info.label_values.items() if name in bank.labels}
-    return replace(model, detector=detector, info=replace(info, label_values=values)), changes
+    info = info.after_update(bank.labels, renamed, removed)
+    return replace(model, detector=detector, info=info), changes
 
 
 def _classes_named(names: Sequence[str], labels: list[str], verb: str) -> list[str]:

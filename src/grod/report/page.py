@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -11,8 +12,8 @@ from markupsafe import Markup
 
 from grod import __version__
 from grod._util.terminal import printable
+from grod.data import MODALITIES
 from grod.data.cells import counted
-from grod.data.modalities.image import thumbnail_uri
 from grod.report.charts import draw_charts
 from grod.report.document import METRIC_KEY, METRIC_TITLES, Section
 from grod.report.findings import Findings
@@ -22,6 +23,7 @@ from grod.traffic.evaluation import Evaluation
 
 def render_report(evaluation: Evaluation, subject: str, comparison: Sequence[Section] = ()) -> str:
     """The page about the model named `subject`, below a comparison if there is one."""
+    kind = MODALITIES[evaluation.model.modality]
     environment = Environment(
         loader=PackageLoader("grod.report"),
         autoescape=True,
@@ -31,7 +33,8 @@ def render_report(evaluation: Evaluation, subject: str, comparison: Sequence[Sec
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": percent, "rate": rate, "interval": interval}
-    environment.filters |= {"thumbnail": thumbnail_uri, "counted": counted}
+    environment.filters |= {"counted": counted, "describe": kind.describe}
+    environment.filters["preview"] = partial(kind.preview, keep_content=True)
     findings, measured = Findings(evaluation), evaluation.summary()
     return environment.get_template("report.html").render(
         shared_style=Markup(files("grod._util").joinpath("style.css").read_text("utf-8")),

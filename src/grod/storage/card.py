@@ -6,21 +6,25 @@ import re
 
 import yaml
 
-from grod._util.hub import is_hub_name
 from grod._util.terminal import printable
 from grod.model import Model
 from grod.model.summary import describe_promise
 from grod.options import FROZEN
+
+PIPELINES = {"text": "text-classification", "image": "image-classification"}
+# What `grod.load` needs beside the folder, by the field of `Access`.
+ARGUMENTS = {"function": ", backbone=YOUR_FUNCTION", "embeddings_url": ', embeddings_url="URL"'}
 
 
 def model_card(model: Model, kind: str) -> str:
     info, options, bank = model.info, model.info.options, model.detector.bank
     metadata = {
         "library_name": "grod",
-        "pipeline_tag": f"{model.modality}-classification",
         "tags": ["out-of-distribution-detection", *(["onnx"] if kind == "export" else [])],
     }
-    if options.backbone and is_hub_name(options.backbone):
+    if model.modality in PIPELINES:
+        metadata["pipeline_tag"] = PIPELINES[model.modality]
+    if options.backbone and options.revision:  # Only a hub model has one.
         metadata["base_model"] = options.backbone
     training = (
         f"{options.method}, {options.train_layers} layers, {options.epochs} epochs, "
@@ -30,7 +34,7 @@ def model_card(model: Model, kind: str) -> str:
         training = "none: the classifier's own head is kept"
     elif options.method == FROZEN:
         training = "none: the encoder is frozen"
-    facts: dict[str, object] = {"Backbone": options.backbone}
+    facts: dict[str, object] = {"Backbone": options.backbone or "the user's own"}
     if options.revision:
         facts["Revision"] = options.revision
     facts |= {"Training": training, "Score": model.detector.scorer.name}
@@ -52,7 +56,7 @@ Made with grod {info.grod_version}.
 ```python
 import grod
 
-model = grod.load("THIS_FOLDER_OR_ITS_HUB_NAME")
+model = grod.load("THIS_FOLDER_OR_ITS_HUB_NAME"{ARGUMENTS.get(model.embedder.needs or "", "")})
 model.predict(inputs)  # a label for each input, or None for unknown
 ```
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from grod._util.array_files import read_arrays, under, within, write_arrays
+from grod._util.array_files import read_arrays, under, within
 from grod.detector.bank import Bank
 from grod.detector.calibration import Calibration
 from grod.detector.decisions import Decisions, Scorer
@@ -18,36 +18,46 @@ from grod.detector.routing import ErrorBound, Traffic
 from grod.detector.votes import VOTES, VoteScorer
 from grod.embedders import Embedder
 from grod.embeddings import Embeddings
+from grod.storage.reuse import FolderWriter
 
 BANK_FILE, PREVIEWS_FILE = "bank.safetensors", "examples.json"
 SCORE_FILE, HEAD_FILE = "score.safetensors", "head.safetensors"
 CALIBRATION_FILE, CALIBRATION_LABELS_FILE = "calibration.safetensors", "calibration.json"
+VIEWS_FOLDER = "views"
+FILES = (
+    *(BANK_FILE, PREVIEWS_FILE, SCORE_FILE, HEAD_FILE, VIEWS_FOLDER),
+    *(CALIBRATION_FILE, CALIBRATION_LABELS_FILE),
+)
+LARGEST_PART, SMALLEST_PART = 2**14, 2**6  # in rows
 BANK_ARRAYS = ("classes", "digests", "training_digests")
 
 
-def write_detector(detector: Detector, folder: Path) -> dict[str, Any]:
+def write_detector(detector: Detector, out: FolderWriter) -> dict[str, Any]:
     """Returns the manifest's entries."""
     bank, scorer, calibration = detector.bank, detector.scorer, detector.calibration
-    arrays = {name: getattr(bank, name) for name in BANK_ARRAYS} | under("views", bank.embeddings)
+    arrays = {name: getattr(bank, name) for name in BANK_ARRAYS}
+    parts = {"bank": _write_views(bank.embeddings, "bank", out)}
     if bank.names:
         arrays |= {"named_classes": bank.named_classes} | under("names", bank.name_embeddings)
     if detector.left_out is not None:
         arrays |= under("left_out", _best(detector.left_out))
-    write_arrays(folder / BANK_FILE, arrays)
-    (folder / PREVIEWS_FILE).write_text(json.dumps(bank.previews), encoding="utf-8")
+    out.write_arrays(BANK_FILE, arrays)
+    out.write(PREVIEWS_FILE, json.dumps(bank.previews).encode())
     tensors = scorer.tensors
     if head := within("head", tensors):
-        write_arrays(folder / HEAD_FILE, head)
+        out.write_arrays(HEAD_FILE, head)
     if tensors:
-        write_arrays(folder / SCORE_FILE, {k: v for k, v in tensors.items() if k[:5] != "head/"})
+        out.write_arrays(SCORE_FILE, {k: v for k, v in tensors.items() if k[:5] != "head/"})
     arrays = {"scores": calibration.scores}
     if (given := detector.calibration_set) is not None:
-        arrays |= {"digests": given.digests} | under("views", given.embeddings)
+        arrays["digests"] = given.digests
+        parts["calibration"] = _write_views(given.embeddings, "calibration", out)
         arrays |= under("decisions", _best(given.decisions) if given.decisions else {})
-        (folder / CALIBRATION_LABELS_FILE).write_text(json.dumps(given.labels), encoding="utf-8")
-    write_arrays(folder / CALIBRATION_FILE, arrays)
+        out.write(CALIBRATION_LABELS_FILE, json.dumps(given.labels).encode())
+    out.write_arrays(CALIBRATION_FILE, arrays)
     return {
         "labels": bank.labels,
+        "views": parts,
         "score": {"name": scorer.name, **scorer.settings},
         "reject_rate": calibration.reject_rate,
         "left_out": calibration.left_out,
@@ -56,11 +66,28 @@ def write_detector(detector: Detector, folder: Path) -> dict[str, Any]:
     }
 
 
+def _write_views(views: Embeddings, title: str, out: FolderWriter) -> list[str]:
+    """In parts whose sizes are powers of two, so that added rows seldom change the large ones."""
+    rows, start = len(views["top"]) if views else 0, 0
+    names: list[str] = []
+    while start < rows or (views and not names):
+        size = min(max(2 ** ((rows - start).bit_length() - 1), SMALLEST_PART), LARGEST_PART)
+        names.append(f"{VIEWS_FOLDER}/{title}-{start}.safetensors")
+        out.write_arrays(names[-1], views.take(slice(start, start + size)))
+        start += size
+    return names
+
+
 def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) -> Detector:
+    def views_of(title: str, arrays: dict[str, np.ndarray]) -> Embeddings:
+        """Format 2 kept them among the other arrays."""
+        parts = (read_arrays(folder / name) for name in manifest.get("views", {}).get(title, ()))
+        return Embeddings.join([Embeddings(each) for each in (within("views", arrays), *parts)])
+
     arrays = read_arrays(folder / BANK_FILE)
     bank = Bank(
         labels=manifest["labels"],
-        embeddings=Embeddings(within("views", arrays)),
+        embeddings=views_of("bank", arrays),
         previews=json.loads((folder / PREVIEWS_FILE).read_bytes()),
         names=[manifest["labels"][k] for k in arrays.get("named_classes", ())],
         name_embeddings=Embeddings(within("names", arrays)),
@@ -71,13 +98,11 @@ def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) ->
     arrays, given = read_arrays(folder / CALIBRATION_FILE), None
     if "digests" in arrays:
         labels = json.loads((folder / CALIBRATION_LABELS_FILE).read_bytes())
-        views, decisions = within("views", arrays), _decisions(within("decisions", arrays))
+        views, decisions = views_of("calibration", arrays), _decisions(within("decisions", arrays))
         if "ood_score" in views:  # An export of format 2 kept its answers in place of the views.
-            views, decisions = (
-                {},
-                Decisions.of(views["probabilities"], views["ood_score"]).best_only(),
-            )
-        given = CalibrationSet(arrays["digests"], labels, Embeddings(views), decisions)
+            answers = Decisions.of(views["probabilities"], views["ood_score"])
+            views, decisions = Embeddings(), answers.best_only()
+        given = CalibrationSet(arrays["digests"], labels, views, decisions)
     calibration = Calibration(
         arrays["scores"],
         manifest["reject_rate"],

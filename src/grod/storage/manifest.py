@@ -30,22 +30,25 @@ Kind = Literal["model", "export"]
 WEIGHTS: dict[str, str] = {"export": "*.onnx", "model": "*.safetensors"}
 
 
-def write_manifest(folder: str | os.PathLike[str], kind: Kind, content: dict[str, Any]) -> None:
-    """Describe a finished folder. Call it after every other file has been written."""
+def write_manifest(
+    folder: str | os.PathLike[str], kind: Kind, content: dict[str, Any]
+) -> dict[str, str]:
+    """Describe a folder after every other file has been written. Returns the files' digests."""
     folder = Path(folder)
     if clash := RESERVED & content.keys():
         raise ValueError(f"The manifest reserves the keys {sorted(clash)}.")
     names = sorted(set(_file_names(folder, folder)) - {MANIFEST, *EDITABLE})
     # The round trip makes the checksum that of what a reader will parse.
     manifest = {"format_version": FORMAT_VERSION, "kind": kind, **json.loads(json.dumps(content))}
-    manifest["files"] = {name: _sha256(folder / name) for name in names}
+    manifest["files"] = {name: sha256(folder / name) for name in names}
     manifest |= {EDITABLE[name]: digest for name, digest in _editable_digests(folder).items()}
     manifest["checksum"] = _checksum(manifest)
     text = json.dumps(manifest, indent=2, allow_nan=False)
     (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
+    return manifest["files"]
 
 
-def read_manifest(folder: str | os.PathLike[str]) -> dict[str, Any]:
+def read_manifest(folder: str | os.PathLike[str], with_files: bool = False) -> dict[str, Any]:
     """Verify every file of a folder, and return its version and `kind` with the content written."""
     folder = Path(folder)
     recover(folder)
@@ -54,7 +57,7 @@ def read_manifest(folder: str | os.PathLike[str]) -> dict[str, Any]:
         _verify_files(folder, manifest["files"])
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or folder}: {error.strerror}.") from error
-    shown = ("format_version", "kind")
+    shown = ("format_version", "kind", *["files"] * with_files)
     return {key: value for key, value in manifest.items() if key in shown or key not in RESERVED}
 
 
@@ -98,7 +101,7 @@ def is_clutter(name: str) -> bool:
 
 
 def _editable_digests(folder: Path) -> dict[str, str]:
-    return {name: _sha256(folder / name) for name in EDITABLE if (folder / name).is_file()}
+    return {name: sha256(folder / name) for name in EDITABLE if (folder / name).is_file()}
 
 
 def _verified_manifest(folder: Path) -> dict[str, Any]:
@@ -132,7 +135,7 @@ def _verify_files(folder: Path, files: dict[str, str]) -> None:
             raise InputError(f"{folder / MANIFEST} lists {name!r}, which is outside the folder.")
         if not (folder / name).is_file():
             raise InputError(f"{folder / name} is missing from the model. {ADVICE}")
-        if _sha256(folder / name) != digest:
+        if sha256(folder / name) != digest:
             raise InputError(
                 f"{folder / name} is truncated or was edited: its checksum does not match. {ADVICE}"
             )
@@ -168,6 +171,6 @@ def _checksum(manifest: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
 
 
-def _sha256(path: Path) -> str:
+def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ import numpy as np
 from grod._util.disk.swap import recover
 from grod._util.hub import hub_answers, is_hub_name
 from grod.detector.detector import Detector
-from grod.embedders import Access, embedder_class
-from grod.errors import InputError
+from grod.embedders import Access, Embedder, embedder_class
+from grod.errors import InputError, option
 from grod.model import Model, ModelInfo
 from grod.options import Options
 from grod.storage import detector_files, migration
@@ -21,6 +22,7 @@ from grod.storage.card import model_card
 from grod.storage.deployment import write_deployment
 from grod.storage.destination import claim
 from grod.storage.manifest import MANIFEST, README, Kind, folder_kind, read_manifest, write_manifest
+from grod.storage.reuse import FolderWriter, Stored
 
 
 def open_model(
@@ -29,18 +31,32 @@ def open_model(
     *,
     under_torchrun: bool = False,
     to_serve: bool = False,
+    to_embed: bool = True,
+    backbone: Callable[[list[Any]], Any] | None = None,
+    embeddings_url: str | None = None,
 ) -> Model:
     """`under_torchrun` says that, if there are several processes, all will run the same inputs.
 
     A model opened `to_serve` holds only what deciding needs, so it must not be saved or changed.
+    Unless it is opened `to_embed`, it may lack its function or its URL.
     """
     folder = locate(source)
-    manifest = migration.migrate_manifest(read_manifest(folder))
-    settings, access = manifest["embedder"], Access(device, under_torchrun, to_serve)
-    embedder = embedder_class(settings["kind"]).load(folder, manifest["modality"], settings, access)
-    is_first_format = manifest["format_version"] == 1
+    manifest = migration.migrate_manifest(read_manifest(folder, with_files=True))
+    settings, is_first_format = manifest["embedder"], manifest["format_version"] == 1
+    access = Access(device, backbone, embeddings_url, under_torchrun, to_serve)
+    kind = embedder_class(settings["kind"])
+    if to_embed and kind.needs and getattr(access, kind.needs) is None:
+        raise InputError(kind.missing())
+    for field, name in (("function", "backbone"), ("embeddings_url", "embeddings_url")):
+        if getattr(access, field) is not None and kind.needs != field:
+            raise InputError(f"{source} was not trained with this {option(name)}, so leave it out.")
+    embedder = kind.load(folder, manifest["modality"], settings, access)
     read = migration.read_format_1 if is_first_format else detector_files.read_detector
     detector = read(folder, manifest, embedder)
+    if not is_first_format:
+        embedder.stored = Stored(
+            folder.resolve(), manifest["files"], settings, detector.calibration
+        )
     if to_serve:
         detector = Detector(detector.bank.take(np.arange(0)), detector.scorer, detector.calibration)
     info = ModelInfo(**{**manifest["info"], "options": Options(**manifest["info"]["options"])})
@@ -76,13 +92,18 @@ def kind_of_folder(source: str) -> Kind:
 def save_model(model: Model, path: str | os.PathLike[str], overwrite: bool = False) -> None:
     """Write the folder all at once or not at all."""
     with claim(path, overwrite=overwrite, kind=kind_of(model)) as to, to.staging() as folder:
-        write_model(model, folder)
+        old = model.embedder.stored
+        # An unchanged model that is saved elsewhere is meant as a copy, which shares nothing.
+        is_copy = old and old.calibration is model.calibration and old.folder != to.path
+        stored = write_model(model, folder, reuse=not is_copy)
+    model.embedder.stored = replace(stored, folder=to.path)
 
 
-def write_model(model: Model, folder: Path) -> None:
+def write_model(model: Model, folder: Path, reuse: bool = True) -> Stored:
     """Fill an empty folder. `claim` supplies one and moves it into place."""
     embedder, calibration = model.embedder, model.calibration
-    settings = {"kind": embedder.kind, **embedder.save(folder)}
+    out = FolderWriter(folder, embedder.stored if reuse else None)
+    settings = _write_embedder(embedder, out)
     embedder.save_detector(model.detector, folder)
     if kind_of(model) == "export":
         write_deployment(folder, embedder.packages)
@@ -90,11 +111,20 @@ def write_model(model: Model, folder: Path) -> None:
     has_threshold = calibration.bound or calibration.promised_rate
     content = {
         "modality": model.modality,
-        **detector_files.write_detector(model.detector, folder),
+        **detector_files.write_detector(model.detector, out),
         # For readers of the file: loading derives both from the calibration.
         "promised_rate": calibration.promised_rate,
         "threshold": calibration.threshold if has_threshold else None,
         "info": asdict(model.info),
         "embedder": settings,
     }
-    write_manifest(folder, kind_of(model), content)
+    return Stored(folder, write_manifest(folder, kind_of(model), content), settings, calibration)
+
+
+def _write_embedder(embedder: Embedder, out: FolderWriter) -> dict[str, Any]:
+    folder, stored = out.folder, out.earlier
+    if stored is not None:
+        others = (*detector_files.FILES, *embedder.detector_files)
+        if stored.link_all([n for n in stored.digests if n.split("/")[0] not in others], folder):
+            return stored.settings
+    return {"kind": embedder.kind, **embedder.save(folder)}

@@ -26,8 +26,8 @@ from grod.scores import SCORES, GradientScore
 from grod.studies import store
 from grod.traffic.evaluation import Evaluation
 from grod.traffic.routed import Evaluated
+from grod.training import CHECKPOINT_FILE
 from grod.training.assembling import assemble
-from grod.training.checkpoints import FILE_NAME
 from grod.training.run import Trained, train
 from grod.training.split import Split
 
@@ -71,7 +71,7 @@ class Run:
 
     def train(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        checkpoint = self.folder / FILE_NAME
+        checkpoint = self.folder / CHECKPOINT_FILE
         for stale in set(self.folder.glob("*.safetensors")) - {checkpoint}:
             stale.unlink()  # computed from weights that have since been deleted
         resumed, started = checkpoint.exists(), perf_counter()

@@ -11,30 +11,25 @@ from torch import nn
 
 from grod import scores
 from grod._util.arrays import chunks
-from grod._util.checks import check_count
 from grod.data import MODALITIES, Examples, match_labels
-from grod.data.joining import UNKNOWN_LABEL, digests_of, join_examples
+from grod.data.joining import digests_of, join_examples
 from grod.detector.bank import Bank
 from grod.detector.calibration import Calibration
 from grod.detector.confidence import fit_temperature
 from grod.detector.detector import CalibrationSet, Detector
-from grod.detector.votes import MOST_EXACT_ROWS, VOTES
-from grod.embedders import Embedder
+from grod.detector.votes import VOTES
 from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import DENSE_VIEWS, Embeddings
 from grod.encoders import Views
 from grod.encoders.lexical import Lexicon
-from grod.errors import InputError
 from grod.methods.head_scorer import HeadScorer
 from grod.model import Model, ModelInfo
 from grod.model.bank_rows import bank_of
 from grod.model.calibrating import calibration_set_of
-from grod.model.class_names import with_class_names
 from grod.scores.fused import Fused, ViewRows
 from grod.scores.gradient import EPSILONS
 from grod.training.run import Trained
-
-Embedded = tuple[Examples, Embeddings]
+from grod.training.voting import Embedded, voting_model
 
 ROWS_TO_CHOOSE_EPSILON = 64
 TEMPERATURES = (math.exp(-8), math.exp(8))
@@ -50,33 +45,6 @@ def assemble(trained: Trained, score: str, score_options: dict[str, Any]) -> Mod
     if score == VOTES:
         return _with_votes(trained, info)
     return _with_head(trained, info, score, score_options)
-
-
-def most_exact_rows(score_options: dict[str, Any]) -> int:
-    """The votes' one option."""
-    for name in score_options.keys() - {"max_rows"}:
-        raise InputError(f"The score 'votes' has no option '{name}'. Its options are: max_rows.")
-    return check_count("max_rows", score_options.get("max_rows", MOST_EXACT_ROWS), 2)
-
-
-def voting_model(
-    embedder: Embedder,
-    info: ModelInfo,
-    rows: Embedded,
-    calibration_rows: Embedded | None,
-    training_digests: np.ndarray | None = None,
-) -> Model:
-    """`rows` become the bank. Without `calibration_rows` they set the threshold too."""
-    options, labels = info.options, sorted(set(rows[0].labels) - {UNKNOWN_LABEL})
-    bank = bank_of(embedder, *rows, labels, options.keep_examples, training_digests)
-    given = None
-    if calibration_rows is not None:
-        examples, embeddings = calibration_rows
-        given = CalibrationSet(digests_of(examples), examples.labels, embeddings)
-    target = Calibration(np.empty(0), options.reject_rate)
-    max_rows = most_exact_rows(options.score_options or {})
-    detector = Detector.fit(with_class_names(bank, embedder), target, given, max_rows)
-    return Model(embedder, detector, info)
 
 
 def transformer_model(

@@ -18,8 +18,8 @@ from grod._util.disk.atomic import replace_file
 from grod.data import Examples, input_key
 from grod.errors import InputError, option
 from grod.options import Options
+from grod.training import CHECKPOINT_FILE
 
-FILE_NAME = "checkpoint.safetensors"
 SECONDS_BETWEEN_SAVES = 120
 # Saving may take about a twentieth of the run.
 WORK_PER_SAVE = 20
@@ -39,7 +39,7 @@ def describe_run(options: Options, data: Iterable[Examples | None]) -> dict[str,
 
 class Checkpoints:
     def __init__(self, folder: Path, run: dict[str, Any]) -> None:
-        self.path = folder / FILE_NAME
+        self.path = folder / CHECKPOINT_FILE
         self.run = run
         self._saved_at = time.monotonic()
         self._seconds_to_save = 0.0

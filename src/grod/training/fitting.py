@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-from collections import Counter
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,21 +13,21 @@ from torch import nn
 
 from grod import methods, scores
 from grod._util.processes import ProcessGroup
-from grod.data import Examples, check_trainable, match_labels
-from grod.data.joining import UNKNOWN_LABEL, digests_of, join_examples, split_by_labels
+from grod.data import Examples
+from grod.data.joining import digests_of, join_examples
 from grod.detector.votes import VOTES, check_size
 from grod.embedders.batches import embed_finite
 from grod.errors import InputError, option
 from grod.model import Model, ModelInfo
-from grod.model.calibrating import require_label
-from grod.model.summary import warn_of_weaknesses
 from grod.options import AUTO, FROZEN, Options
 from grod.training import choosing
-from grod.training.assembling import assemble, most_exact_rows, transformer_model
+from grod.training.assembling import assemble, transformer_model
 from grod.training.backbones import Candidate, choose_backbone
 from grod.training.kept_head import adopt_classifier
 from grod.training.run import train
+from grod.training.sets import finished, set_unknowns_apart
 from grod.training.split import Split, split_examples
+from grod.training.voting import most_exact_rows
 
 log = logging.getLogger(__name__)
 
@@ -59,11 +58,7 @@ def fit_model(
             model = _fit_frozen(candidate, *sets[1:], options)
         else:
             model = _fit_tuned(candidate, *sets[1:], options, score, workspace)
-    warn_of_weaknesses(model.detector)
-    info = replace(model.info, text_column=data.text_column, label_column=data.label_column)
-    return replace(
-        model, info=info.remembering(data, validation, unknown_label=options.unknown_label)
-    )
+    return finished(model, data, validation)
 
 
 def _chosen(options: Options, method: str, reason: str) -> Options:
@@ -128,24 +123,6 @@ def check_pairing(options: Options) -> str:
     return name
 
 
-def set_unknowns_apart(
-    data: Examples, validation: Examples | None, outliers: Examples | None, options: Options
-) -> tuple[Examples, Examples | None, Examples | None]:
-    """Check the data. Returns its known rows, those of `validation`, and every real unknown."""
-    require_label(data, options.unknown_label)
-    marks = [UNKNOWN_LABEL, *filter(None, [options.unknown_label])]
-    marked, data = split_by_labels(data, marks)
-    if marked or outliers:
-        outliers = join_examples([part for part in (marked, outliers) if part])
-        outliers = replace(outliers, labels=[UNKNOWN_LABEL] * len(outliers))
-    if validation is not None:
-        validation = split_by_labels(validation, marks)[1]
-    if not options.keep_head:
-        check_trainable(data)
-        validation = None if validation is None else _known_rows(validation, data)
-    return data, validation, outliers
-
-
 def divide(
     data: Examples, validation: Examples | None, outliers: Examples | None, options: Options
 ) -> Split:
@@ -169,16 +146,3 @@ def _try_score_options(name: str, options: Options, examples: Examples, width: i
     if chosen := options.score_options:
         noise = np.random.default_rng(0).standard_normal((len(examples), width), dtype=np.float32)
         scores.create(name, **chosen).fit(noise, examples.labels, weight=noise[:2])
-
-
-def _known_rows(validation: Examples, data: Examples) -> Examples:
-    matches = match_labels(validation.labels, sorted(set(data.labels)))
-    unseen = Counter(label for label, i in zip(validation.labels, matches, strict=True) if i < 0)
-    if unseen.total() == len(validation):
-        raise InputError(f"No label in {validation.source} is a class of {data.source}.")
-    if unseen:
-        log.warning(
-            f"{unseen.total()} rows of {validation.source} are left out, because the training "
-            f"data lacks their labels: {', '.join(list(unseen)[:10])}."
-        )
-    return validation.subset([row for row, i in enumerate(matches) if i >= 0])

@@ -22,7 +22,8 @@ from grod.studies.run import Benchmark, Run
 from grod.studies.store import weights_digest
 from grod.traffic.evaluation import sort_test_rows
 from grod.training.backbones import choose_backbone
-from grod.training.fitting import divide, set_unknowns_apart
+from grod.training.fitting import divide
+from grod.training.sets import set_unknowns_apart
 from grod.training.split import Split
 
 log = logging.getLogger(__name__)

@@ -1,0 +1,56 @@
+"""What every kind of training does with its data sets, before and after."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from dataclasses import replace
+
+from grod.data import Examples, check_trainable, match_labels
+from grod.data.joining import UNKNOWN_LABEL, join_examples, split_by_labels
+from grod.errors import InputError
+from grod.model import Model
+from grod.model.calibrating import require_label
+from grod.model.summary import warn_of_weaknesses
+from grod.options import Options
+
+log = logging.getLogger(__name__)
+
+
+def set_unknowns_apart(
+    data: Examples, validation: Examples | None, outliers: Examples | None, options: Options
+) -> tuple[Examples, Examples | None, Examples | None]:
+    """Check the data. Returns its known rows, those of `validation`, and every real unknown."""
+    require_label(data, options.unknown_label)
+    marks = [UNKNOWN_LABEL, *filter(None, [options.unknown_label])]
+    marked, data = split_by_labels(data, marks)
+    if marked or outliers:
+        outliers = join_examples([part for part in (marked, outliers) if part])
+        outliers = replace(outliers, labels=[UNKNOWN_LABEL] * len(outliers))
+    if validation is not None:
+        validation = split_by_labels(validation, marks)[1]
+    if not options.keep_head:
+        check_trainable(data)
+        validation = None if validation is None else _known_rows(validation, data)
+    return data, validation, outliers
+
+
+def _known_rows(validation: Examples, data: Examples) -> Examples:
+    matches = match_labels(validation.labels, sorted(set(data.labels)))
+    unseen = Counter(label for label, i in zip(validation.labels, matches, strict=True) if i < 0)
+    if unseen.total() == len(validation):
+        raise InputError(f"No label in {validation.source} is a class of {data.source}.")
+    if unseen:
+        log.warning(
+            f"{unseen.total()} rows of {validation.source} are left out, because the training "
+            f"data lacks their labels: {', '.join(list(unseen)[:10])}."
+        )
+    return validation.subset([row for row, i in enumerate(matches) if i >= 0])
+
+
+def finished(model: Model, data: Examples, validation: Examples | None) -> Model:
+    """The model, remembering where its rows came from."""
+    warn_of_weaknesses(model.detector)
+    info = replace(model.info, text_column=data.text_column, label_column=data.label_column)
+    unknown_label = info.options.unknown_label
+    return replace(model, info=info.remembering(data, validation, unknown_label=unknown_label))
