@@ -1,3 +1,4 @@
+import gc
 import os
 from functools import cache
 from pathlib import Path
@@ -9,13 +10,19 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 # These start first, so that no worker is left alone with one at the end.
 SLOW_FILES = [
     "product/test_real_models.py",
-    "review/test_page.py",
+    "training/test_training.py",
     "training/test_faults.py",
-    "reproduce/test_command.py",
-    "compare/test_command.py",
     "training/test_process_group.py",
+    "export/test_graphs.py",
+    "export/test_banks.py",
+    "export/test_deployment.py",
     "traffic/test_tutorial.py",
+    "compare/test_command.py",
     "product/test_packaging.py",
+    "product/test_classifier.py",
+    "reproduce/test_command.py",
+    "serving/test_real_models.py",
+    "review/test_page.py",
 ]
 
 
@@ -23,6 +30,17 @@ def pytest_configure(config):
     if config.getoption("numprocesses"):
         # The workers inherit these. PyTorch, BLAS and grod's ONNX sessions all heed the first.
         os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the imports create lives on, and a full garbage collection over it takes a second."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(items):
