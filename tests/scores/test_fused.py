@@ -10,7 +10,7 @@ from grod.errors import InputError
 from grod.metrics import ood_metrics
 from grod.scores import create, kernel, restore
 from grod.scores.fused import Fused, ViewRows
-from grod.scores.weighing import EVIDENCE, class_separation, weights_for_unknowns
+from grod.scores.weighing import EVIDENCE, class_detectability, weights_for_unknowns
 from tests.scores.cases import make_case
 
 WIDTH = 16
@@ -47,13 +47,13 @@ def test_copies_of_rows_leave_new_rows_their_votes(jitter):
     assert np.median(votes(unit(copied), np.tile(classes, 3), unit(fresh)).max(axis=1)) > 0.3
 
 
-def test_separation_tells_clusters_from_mixed_classes():
+def test_detectability_tells_clusters_from_mixed_classes():
     rng = np.random.default_rng(0)
     classes = np.arange(400) % 8
     rows = unit(3 * np.eye(WIDTH)[classes] + rng.normal(0, 0.3, (400, WIDTH)))
-    assert class_separation(rows[:200], classes[:200], rows[200:], classes[200:]) == 1
+    assert class_detectability(rows[:200], classes[:200], rows[200:], classes[200:]) == 1
     mixed = rng.permutation(classes)
-    assert class_separation(rows[:200], mixed[:200], rows[200:], mixed[200:]) < 0.15
+    assert class_detectability(rows[:200], mixed[:200], rows[200:], mixed[200:]) < 0.15
 
 
 class World:

@@ -24,7 +24,7 @@ from grod.scores.sampling import row_hashes, sample_rows
 from grod.scores.weighing import (
     EVIDENCE,
     EXCESS_FROM,
-    class_separation,
+    class_detectability,
     prior_weights,
     weights_for_unknowns,
 )
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 # With fewer validation rows, a fifth of the training rows stands in for them.
 FEWEST_HELD_ROWS, MOST_HELD_ROWS = 20, 2000
 # With too few rows even for that.
-ASSUMED_SEPARATION = 0.8
+ASSUMED_DETECTABILITY = 0.8
 SMALLEST_SPREAD = 1e-6
 VIEWS = ("tuned", "pretrained", "lower")
 FROM_LOGITS = ("logit", "unknown output")
@@ -137,14 +137,14 @@ class Fused(Score):
             held = held[sample_rows(held.views, held.classes, MOST_HELD_ROWS)]
         parts = self._fit_parts(layout, rest)
         scales = {"centre": np.zeros(len(EVIDENCE)), "spread": np.ones(len(EVIDENCE))}
-        separation = ASSUMED_SEPARATION
+        detectability = ASSUMED_DETECTABILITY
         if len(held.views) > 1:
             raw = in_chunks(self._raw_evidence, held.views, held.logits)
             scales = {"centre": raw.mean(axis=0), "spread": raw.std(axis=0).clip(SMALLEST_SPREAD)}
-            separation = self._separation(rest, held)
+            detectability = self._detectability(rest, held)
         self._keep(parts | scales)
 
-        weights = prior_weights(separation, self._columns())
+        weights = prior_weights(detectability, self._columns())
         if held.logits is None:
             weights[EVIDENCE.index("logit")] = 0
         elif len(unknown.views):
@@ -171,7 +171,7 @@ class Fused(Score):
             return rows
         return rows[sample_rows(rows.views, rows.classes, self.max_rows)]
 
-    def _separation(self, rest: ViewRows, held: ViewRows) -> float:
+    def _detectability(self, rest: ViewRows, held: ViewRows) -> float:
         """On the pretrained features where there are any: tuning pulls any classes apart."""
         columns, stored = (
             self._columns().get("pretrained", slice(self.tuned_width)),
@@ -180,7 +180,7 @@ class Fused(Score):
         first, second = (
             unit_length(as_double(s.views[:, columns])).numpy() for s in (stored, held)
         )
-        return class_separation(first, stored.classes, second, held.classes)
+        return class_detectability(first, stored.classes, second, held.classes)
 
     def _columns(self) -> dict[str, slice]:
         """Of each view that there is."""

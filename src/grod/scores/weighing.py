@@ -20,8 +20,8 @@ EVIDENCE = (
     "pretrained distance",
     "unknown output",
 )
-# Between these separations, the weight moves from the untuned distances to the classifiers.
-MIXED_BELOW, SEPARATE_FROM = 0.35, 0.55
+# Between these values of `class_detectability`, the weight moves from the distances to the votes.
+HARD_BELOW, EASY_FROM = 0.35, 0.55
 # The lower layer's distance counts again from this many standard deviations on.
 EXCESS_FROM = 3.5
 # With real unknowns: the log odds that one unit of the prior score is worth, and how far a weight
@@ -30,7 +30,7 @@ PRIOR_SLOPE, PRIOR_SPREAD = 2.0, 0.5
 MOST_EFFECTIVE_UNKNOWNS = 200
 
 
-def class_separation(
+def class_detectability(
     stored: np.ndarray, stored_classes: np.ndarray, held: np.ndarray, held_classes: np.ndarray
 ) -> float:
     """From 0 to 1: how well the nearest neighbour spots a row once its class is left out.
@@ -48,13 +48,13 @@ def class_separation(
     return max(2 * auroc - 1, 0.0)
 
 
-def prior_weights(separation: float, views: Collection[str]) -> np.ndarray:
+def prior_weights(detectability: float, views: Collection[str]) -> np.ndarray:
     """Separate classes let the classifiers speak. Mixed ones leave it to the untuned distances."""
-    trust = float(np.interp(separation, (MIXED_BELOW, SEPARATE_FROM), (0, 1)))
+    trust = float(np.interp(detectability, (HARD_BELOW, EASY_FROM), (0, 1)))
     weights = dict.fromkeys(EVIDENCE, 0.0) | {
-        "kernel": trust * separation,
-        "logit": trust * 0.2 * separation,
-        "tuned distance": trust * 0.5 * (1 - separation),
+        "kernel": trust * detectability,
+        "logit": trust * 0.2 * detectability,
+        "tuned distance": trust * 0.5 * (1 - detectability),
         "lower excess": trust * 0.5 * ("lower" in views),
     }
     for view in ("pretrained", "lower"):
