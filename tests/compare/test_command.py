@@ -1,12 +1,10 @@
 import csv
 import json
 import shutil
-from dataclasses import replace
 
 import pytest
 
-from grod.cli import common, main
-from grod.data import read_examples
+from grod.cli import main
 from grod.errors import InputError
 from grod.studies import run
 from grod.studies.compare import files
@@ -237,11 +235,13 @@ def test_bad_options_leave_nothing_behind(grod_cli, command, tmp_path, more, mes
     assert not list(tmp_path.iterdir())
 
 
-def test_vectors_are_refused(grod_cli, command, data, tmp_path, monkeypatch):
-    vectors = replace(read_examples(data / "train.csv"), modality="vector")
-    monkeypatch.setattr(common, "read_training_data", lambda *_, **__: (vectors, None, None))
-    assert "train.csv holds vectors" in refusal(grod_cli(*command(tmp_path / "new")))
-    assert not list(tmp_path.iterdir())
+def test_vectors_are_refused(grod_cli, tmp_path):
+    vectors = tmp_path / "vectors.jsonl"
+    rows = ({"embedding": [1, i, 0.5], "label": "abc"[i % 3]} for i in range(30))
+    vectors.write_text("\n".join(map(json.dumps, rows)))
+    result = grod_cli("compare", vectors, "--test", vectors, "-o", tmp_path / "new")
+    assert "vectors.jsonl holds vectors" in refusal(result)
+    assert not (tmp_path / "new").exists()
 
 
 def test_two_classes_are_too_few_to_hold_one_out(grod_cli, command, tmp_path):
