@@ -1,9 +1,6 @@
 import errno
 import os
 import shutil
-import signal
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -147,19 +144,6 @@ def test_a_full_disk_leaves_the_old_model_whole(files, grod_cli, monkeypatch):
     done = grod_cli("update", "model", "poems.csv")
     assert done.status == 1 and "the disk is full" in done.err
     assert snapshot(files) == before
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_a_kill_while_saving_leaves_the_old_model_whole(files, grod_cli):
-    script = (
-        "import os, grod.cli, grod.storage.reuse as files\n"
-        "files.FolderWriter.write_arrays = lambda *_: os.kill(os.getpid(), 9)\n"
-        "grod.cli.main(['update', 'model', 'poems.csv'])"
-    )
-    before = snapshot(files / "model")
-    assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
-    assert snapshot(files / "model") == before
-    assert grod_cli("update", "model", "poems.csv").status == 0
 
 
 def test_a_loaded_model_does_not_change_when_its_files_do(files):

@@ -11,13 +11,7 @@ from tests import tiny
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 STEP = "grod.training.loop:Loop.step"
-WRITE = "grod.storage.detector_files:write_arrays"
-PRELOADED = [
-    *("grod.training.fitting", "grod.storage.encoder_files", "grod.storage.saved"),
-    *("grod.ridge", "sklearn.linear_model", "torch._dynamo"),
-    *("transformers.models.bert.modeling_bert", "transformers.models.auto.tokenization_auto"),
-    *("transformers.models.auto.modeling_auto", "tests.training.victim"),
-]
+WRITE = "grod.storage.reuse:FolderWriter.write_arrays"
 
 
 def contents(folder):
@@ -30,23 +24,31 @@ def data(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def train(backbone, data, tmp_path_factory):
-    """Run `grod train` in a real process, forked from one that has imported torch already."""
-    from tests.training.victim import train_until_fault
+def forked(tmp_path_factory):
+    """Run a command in a real process, forked from one that has imported torch already."""
+    from tests.training.victim import run_until_fault
 
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(PRELOADED)
+    context.set_forkserver_preload(["tests.training.victim"])
     log = tmp_path_factory.mktemp("log") / "stderr"
 
-    def run(folder, *flags, source=data, **fault):
-        arguments = ["train", source, "-o", folder, "--backbone", backbone("bert"), "--epochs", 3]
-        arguments += ["--batch-size", 16, "--dropout", "--train-layers", "all", *flags]
+    def run(*arguments, **fault):
         process = context.Process(
-            target=train_until_fault, args=(list(map(str, arguments)), log), kwargs=fault
+            target=run_until_fault, args=(list(map(str, arguments)), log), kwargs=fault
         )
         process.start()
         process.join(300)
         return process.exitcode, log.read_text()
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def train(forked, backbone, data):
+    def run(folder, *flags, source=data, **fault):
+        arguments = ["train", source, "-o", folder, "--backbone", backbone("bert"), "--epochs", 3]
+        arguments += ["--batch-size", 16, "--dropout", "--train-layers", "all", *flags]
+        return forked(*arguments, **fault)
 
     return run
 
@@ -83,6 +85,14 @@ def test_a_fault_keeps_the_old_model_and_resuming_gives_the_unbroken_one(
     assert (found, "Resuming at step" in messages) == (0, resumes)
     assert contents(folder) == unbroken
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_a_kill_while_an_update_saves_leaves_the_old_model_whole(forked, text_model, tmp_path):
+    folder = shutil.copytree(text_model, tmp_path / "model")
+    new = tiny.write_csv(tmp_path / "poems.csv", tiny.off_topic(), ["poems"] * 30)
+    assert forked("update", folder, new, where=WRITE, calls=1, signal=9)[0] == -9
+    assert contents(folder) == contents(text_model)
+    assert forked("update", folder, new)[0] == 0
 
 
 def test_a_method_with_state_of_its_own_resumes_exactly(train, tmp_path):

@@ -1,5 +1,4 @@
 import json
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -47,11 +46,9 @@ def two_processes(tmp_path_factory, backbone):
     commands |= frozen_commands(folder, backbone, folder)
     commands["predict"] = ["predict", folder / "grod", rows, "--format", "jsonl", "--device", "cpu"]
     commands["evaluate"] = ["evaluate", folder / "grod", rows, "--json", "--device", "cpu"]
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    launch = (
-        f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
-    )
+    # Port 0 leaves no moment in which another worker's server could take a chosen one.
+    launch = "-m torch.distributed.run --nproc-per-node 2 --local-addr 127.0.0.1"
+    launch += " --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
     done = subprocess.run(
         [
             sys.executable,
