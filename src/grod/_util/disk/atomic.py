@@ -6,13 +6,13 @@ import secrets
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import Timeout
 from safetensors import SafetensorError
 
-from grod._util.disk.swap import lock_for, release, sync
+from grod._util.disk.swap import holding, sync
 from grod.errors import GrodError, InputError
 
 DISK_FULL = {errno.ENOSPC, errno.EFBIG, errno.EDQUOT}
@@ -82,17 +82,14 @@ def _write_over(source: Path, target: Path) -> None:
 @contextmanager
 def locked(path: Path, busy: str, name: object = None) -> Iterator[None]:
     """Keep other processes from writing `path` until the exit. `busy` is said if one already is."""
-    lock = lock_for(path.resolve())
-    with reporting_unwritable(str(name or path)):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise InputError(busy) from None
-    try:
+    with ExitStack() as stack:
+        with reporting_unwritable(str(name or path)):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                stack.enter_context(holding(path.resolve()))
+            except Timeout:
+                raise InputError(busy) from None
         yield
-    finally:
-        release(lock)
 
 
 def stamp(path: Path) -> tuple[int, ...] | None:

@@ -6,10 +6,11 @@ import os
 import shutil
 import stat
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock
+from filelock import FileLock
 
 AT_FDCWD = -100
 EXCHANGE = 2  # RENAME_EXCHANGE on Linux and RENAME_SWAP on macOS
@@ -21,16 +22,17 @@ def hidden_sibling(target: Path, role: str) -> Path:
     return target.with_name(f".{target.name}.grod-{role}")
 
 
-def lock_for(target: Path) -> BaseFileLock:
+@contextmanager
+def holding(target: Path, wait_seconds: float = 0) -> Iterator[None]:
     """The operating system drops this lock when its process dies."""
-    return FileLock(hidden_sibling(target, "lock"))
-
-
-def release(lock: BaseFileLock) -> None:
-    # Unlinking first never takes the file from the next holder. On Windows, filelock unlinks it.
-    with suppress(OSError):
-        os.unlink(lock.lock_file)
-    lock.release()
+    with FileLock(file := hidden_sibling(target, "lock"), timeout=wait_seconds):
+        try:
+            yield
+        finally:
+            # Unlinked while held, it is never taken from the next holder. Windows refuses that,
+            # and there filelock unlinks it.
+            with suppress(OSError):
+                file.unlink()
 
 
 def exchange(first: Path, second: Path) -> bool:
@@ -109,14 +111,9 @@ def recover(target: str | os.PathLike[str]) -> None:
     left = "backup" if os.path.exists(target) else "old"
     if not (target.name and os.path.isdir(hidden_sibling(target, left))):
         return
-    lock = lock_for(target)
     # A writer that is still alive finishes the swap itself; Timeout is an OSError.
-    with suppress(OSError):
-        lock.acquire(timeout=2)
-        try:
-            restore(target)
-        finally:
-            release(lock)
+    with suppress(OSError), holding(target, wait_seconds=2):
+        restore(target)
 
 
 def sync(path: Path) -> None:
