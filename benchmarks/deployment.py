@@ -69,7 +69,7 @@ def light(setup: Setup) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         venv.create(folder, with_pip=True, symlinks=True)
         python = [Path(folder, "bin", "python"), "-I"]
-        _run(*python, "-m", "pip", "install", "-r", export / "requirements.txt")
+        _run(*python, "-m", "pip", "install", "--no-compile", "-r", export / "requirements.txt")
         _run(*python, "-m", "pip", "install", "--no-deps", CHECKOUT)
         size = sum(path.lstat().st_size for path in Path(folder).rglob("*"))
         with start_server(serve_command(export, python=python)) as (process, port):

@@ -23,6 +23,7 @@ from grod.data.resizing import PLAIN_PROCESSORS, to_pixels
 from grod.graph.feeds import ImageFeeder
 from tests import tiny
 from tests.export.graph import decided_by_the_graph
+from tests.review.reviews import Tab, contents, running
 from tests.serving import fakes
 
 
@@ -48,8 +49,18 @@ def light_python(exports):
         for module, owners in metadata.packages_distributions().items()
         if allowed.isdisjoint(map(canonicalize_name, owners))
     ]
-    assert {"torch", "transformers", "scipy", "sklearn", "pyarrow"} <= set(blocked)
-    prelude = f"import runpy, sys\nsys.modules.update(dict.fromkeys({blocked!r}))\n"
+    assert {"torch", "transformers", "sklearn", "pyarrow"} <= set(blocked)
+    prelude = f"""
+import runpy, sys
+from importlib.machinery import PathFinder
+
+class Blind(PathFinder):
+    @classmethod
+    def find_spec(cls, name, *rest):
+        return None if name in {blocked!r} else super().find_spec(name, *rest)
+
+sys.meta_path[sys.meta_path.index(PathFinder)] = Blind
+"""
     return lambda code: [sys.executable, "-c", prelude + code]
 
 
@@ -77,7 +88,7 @@ def test_predict_calibrate_and_serve(exports, light_grod, tmp_path, name):
         given = data = tiny.write_csv(tmp_path / "data.csv", inputs, labels)
         first, request = inputs[0], {"json": {"inputs": inputs[:1]}}
 
-    run(light_grod("calibrate", folder, data, "--max-error", 0.4))
+    run(light_grod("calibrate", folder, data, "--max-error", 0.4, "--confidence", 0.9))
     run(light_grod("calibrate", folder, "--reject-rate", 0.3))
     export = grod.load(folder)
     (expected,) = export.decide([first])
@@ -103,6 +114,25 @@ def test_predict_calibrate_and_serve(exports, light_grod, tmp_path, name):
             server.kill()
 
 
+@pytest.mark.parametrize("name", ["image"])
+def test_review_applies_and_goes_back(exports, light_grod, tmp_path, name):
+    folder = shutil.copytree(exports / name, tmp_path / "export")
+    if name == "image":
+        data = tiny.write_folders(tmp_path / "data", tiny.odd_images(), ["all"] * 20) / "all"
+    else:
+        data = tiny.write_csv(tmp_path / "data.csv", tiny.off_topic())
+    before = contents(folder)
+    with running(
+        light_grod("review", folder, data, "-o", tmp_path / "l.csv", "--port", 0)
+    ) as client:
+        (tab := Tab(client)).act("label", label="odd")
+        tab.act("apply")
+        assert "odd" in grod.load(folder).classes_
+        tab.act("back")
+    assert contents(folder) == before
+    assert "'odd'" in run(light_grod("update", folder, tmp_path / "l.csv")).stdout
+
+
 def test_what_needs_more_says_what_to_install(
     exports, text_model, fresh_csv, light_grod, light_python, tmp_path
 ):
@@ -114,10 +144,6 @@ def test_what_needs_more_says_what_to_install(
         (["train", fresh_csv, "-o", tmp_path / "model"], whole),
         (["predict", text_model, "--text", "card"], whole),
         (["predict", folder, table], "pip install pyarrow"),
-        (
-            ["calibrate", folder, fresh_csv, "--max-error", 0.4, "--confidence", 0.9],
-            "install scipy",
-        ),
     ]:
         error = run(light_grod(*arguments), status=2).stderr
         assert advice in error and "Traceback" not in error

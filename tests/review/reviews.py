@@ -2,6 +2,8 @@
 
 import csv
 import hashlib
+import re
+import subprocess
 import threading
 from contextlib import contextmanager
 
@@ -58,10 +60,10 @@ class Tab:
 
 
 @contextmanager
-def reviewing(model, data, output):
+def reviewing(model, data, output, **options):
     with (
         bound_socket("127.0.0.1", 0) as listener,
-        open_session(model, str(data), output) as session,
+        open_session(model, str(data), output, **options) as session,
     ):
         server = uvicorn.Server(uvicorn.Config(create_app(session), log_config=None))
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
@@ -73,6 +75,22 @@ def reviewing(model, data, output):
         finally:
             server.should_exit = True
             thread.join(60)
+
+
+@contextmanager
+def running(command):
+    """A client of the server that this command starts. The exit kills it."""
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            lines = ""
+            while not (url := re.search(r"http://127\.0\.0\.1:\d+", lines)):
+                line = process.stderr.readline()
+                assert line, lines
+                lines += line
+            with client_of(url[0]) as client:
+                yield client
+        finally:
+            process.kill()
 
 
 def truth(text):

@@ -65,6 +65,34 @@ def test_going_back_restores_each_earlier_model_even_after_a_restart(model, traf
     assert (contents(model), output.read_bytes()) == (first, labels)
 
 
+def test_a_saved_version_shares_every_unchanged_file(tab, model, output):
+    def files(folder):
+        return {
+            name: (digest, (folder / name).stat().st_ino)
+            for name, digest in contents(folder).items()
+        }
+
+    before = files(model)
+    tab.act("label", label="arts")
+    tab.act("apply")
+    (kept,) = (output.with_suffix(".review") / "models").iterdir()
+    assert files(kept) == before
+    backbone = {name: file for name, file in before.items() if name.parts[0] == "backbone"}
+    assert backbone and backbone.items() <= files(model).items()
+    tab.act("back")
+    assert files(model) == before
+
+
+def test_what_cannot_learn_says_why_before_any_work(model, traffic, output, tmp_path, grod_cli):
+    assert grod_cli("export", model, "-o", tmp_path / "bare", "--no-examples").status == 0
+    model.chmod(0o555)
+    for folder, reason in ((tmp_path / "bare", "without its examples"), (model, "read-only")):
+        with reviewing(folder, traffic, output) as tab:
+            tab.label_sample(1)
+            assert reason in tab.go("apply")["obstacle"]
+            assert reason in tab.send("apply").json()["detail"]
+
+
 def test_a_limit_that_is_out_of_reach_changes_nothing(tab, model):
     before = contents(model)
     tab.act("label", label="arts")

@@ -1,33 +1,23 @@
 import errno
 import os
-import re
-import subprocess
 import sys
 
 import pytest
 
 from grod.errors import InputError
 from tests import tiny
-from tests.review.reviews import Tab, contents, reviewing, rows_of
-from tests.serving.fakes import client_of
+from tests.review.reviews import Tab, contents, reviewing, rows_of, running
 
 
 def test_a_killed_review_goes_on_where_it_was_and_can_undo_it_all(model, traffic, output):
     command = [sys.executable, "-m", "grod", "review", model, traffic, "-o", output, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            url = next(
-                filter(None, (re.search(r"http://127.0.0.1:\d+", x) for x in process.stderr))
-            )
-            with client_of(url[0]) as client:
-                tab = Tab(client)
-                tab.act("stray", id=tab.content["group"]["members"][0]["id"])
-                tab.act("label", label="arts")
-                group, grouped = tab.go("groups", at=0), output.read_bytes()
-                tab.label_sample(4)
-                sample = tab.act("undo")
-        finally:
-            process.kill()
+    with running(command) as client:
+        tab = Tab(client)
+        tab.act("stray", id=tab.content["group"]["members"][0]["id"])
+        tab.act("label", label="arts")
+        group, grouped = tab.go("groups", at=0), output.read_bytes()
+        tab.label_sample(4)
+        sample = tab.act("undo")
     with (output.parent / "labels.review" / "journal.jsonl").open("a") as journal:
         journal.write('\n{"summary": "torn')
     with reviewing(model, traffic, output) as tab:

@@ -14,7 +14,7 @@ from grod.errors import InputError, require_extra
 
 def review(
     model: Annotated[
-        str, typer.Argument(metavar="MODEL", help="A model folder, changed only when you apply.")
+        str, typer.Argument(metavar="MODEL", help="A model or an export, changed when you apply.")
     ],
     data: Annotated[
         str, typer.Argument(metavar="DATA", help="Real traffic, such as the log of grod serve.")
@@ -30,7 +30,9 @@ def review(
     ],
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 8001,
     text_column: common.TextColumn = None,
+    vector_column: common.VectorColumn = None,
     encoding: common.Encoding = None,
+    embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
     """Label real traffic on a local page, and teach the model with it."""
@@ -49,5 +51,5 @@ def review(
 
     from grod.review.opening import open_session, run_review
 
-    reading = {"text_column": text_column, "encoding": encoding}
-    run_review(open_session(folder, data, output, device, **reading), port)
+    reading = {"text_column": text_column, "vector_column": vector_column, "encoding": encoding}
+    run_review(open_session(folder, data, output, device, embeddings_url, **reading), port)

@@ -1,12 +1,13 @@
 """grod serve"""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from grod._util.cores import keep_to_cpu_limit
-from grod.cli.common import Device, Model, keep_memory_flat
+from grod.cli.common import Device, EmbeddingsUrl, Model, keep_memory_flat
 from grod.errors import require_extra
 from grod.serving.settings import MEGABYTE, Settings, api_key_from_environment
 
@@ -18,6 +19,7 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 8000,
     device: Device = None,
+    embeddings_url: EmbeddingsUrl = None,
     max_body_mb: Annotated[
         int, typer.Option(min=1, help="The largest request body; larger ones get 413.")
     ] = Settings.max_body_bytes // MEGABYTE,
@@ -56,7 +58,5 @@ def serve(
     from grod.serving.server import run_server
     from grod.storage.saved import locate, open_model
 
-    def load() -> ModelFolder:
-        return ModelFolder(locate(model), lambda folder: open_model(folder, device, to_serve=True))
-
-    run_server(load, settings, host, port)
+    opener = partial(open_model, device=device, to_serve=True, embeddings_url=embeddings_url)
+    run_server(lambda: ModelFolder(locate(model), opener), settings, host, port)

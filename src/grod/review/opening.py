@@ -28,12 +28,17 @@ LOOPBACK = "127.0.0.1"
 
 @contextmanager
 def open_session(
-    folder: Path, data: str, output: Path, device: str | None = None, **reading: Any
+    folder: Path,
+    data: str,
+    output: Path,
+    device: str | None = None,
+    embeddings_url: str | None = None,
+    **reading: Any,
 ) -> Iterator[Session]:
     """`reading` holds the choices of `read_examples`."""
     file = LabelFile(output, read_manifest(folder)["modality"])
     with open_journal(file) as journal:
-        versions = Versions(folder, file.folder / "models", device)
+        versions = Versions(folder, file.folder / "models", device, embeddings_url)
         model = versions.open()
         yield Session(model, _read_traffic(model, data, reading), journal, versions)
 

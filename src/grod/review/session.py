@@ -27,6 +27,7 @@ from grod.review.preview import Lesson, Preview, preview
 from grod.review.sample import Sample
 from grod.review.suspects import Suspects
 from grod.review.versions import Versions
+from grod.storage.destination import check_writable
 
 View = Literal["groups", "suspects", "sample", "apply"]
 State = dict[str, Any]
@@ -179,11 +180,15 @@ class Session:
             if self._preview and self._preview[0] == (revision, max_error):
                 return self._preview[1]
             self._preview = None
-            check_updatable(self.judged.model)
+            self._check_can_apply()
             lesson = Lesson.read(self.judged.model, self.journal, max_error)
         found = preview(self.judged, self.versions.open(), lesson, self.suspects.examples)
         self._preview = (revision, max_error), found
         return found
+
+    def _check_can_apply(self) -> None:
+        check_updatable(self.judged.model)
+        check_writable(self.versions.folder)
 
     def _new_classes(self) -> list[str]:
         names = sorted(set(self.journal.label_of.values()) - {UNKNOWN_LABEL})
@@ -210,7 +215,7 @@ class Session:
     def _apply_view(self) -> dict[str, Any]:
         model, obstacle = self.judged.model, None
         try:
-            check_updatable(model)
+            self._check_can_apply()
         except InputError as error:
             obstacle = str(error)
         labels = list(self.journal.labels.values())

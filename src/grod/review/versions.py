@@ -6,6 +6,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from grod._util.disk.swap import duplicate, remove
@@ -13,7 +14,7 @@ from grod.errors import InputError
 from grod.model import Model
 from grod.storage.destination import claim
 from grod.storage.manifest import MANIFEST, written_by_grod
-from grod.storage.saved import open_model, write_model
+from grod.storage.saved import kind_of_folder, open_model, write_model
 
 
 class Versions:
@@ -22,8 +23,11 @@ class Versions:
     So going back needs no list that could fall out of step, and never discards another's work.
     """
 
-    def __init__(self, folder: Path, store: Path, device: str | None) -> None:
-        self.folder, self._store, self._device = folder, store, device
+    def __init__(
+        self, folder: Path, store: Path, device: str | None, embeddings_url: str | None = None
+    ) -> None:
+        self.folder, self._store = folder, store
+        self._open = partial(open_model, device=device, embeddings_url=embeddings_url)
         self.current = _fingerprint(folder)
 
     @property
@@ -33,7 +37,7 @@ class Versions:
     def open(self) -> Model:
         """A copy of its own, which an update may change."""
         self._check_unchanged()
-        return open_model(self.folder, self._device)
+        return self._open(self.folder)
 
     def replace(self, model: Model) -> None:
         with self._staging() as folder:
@@ -45,7 +49,7 @@ class Versions:
         if not self.has_previous:
             raise InputError("There is no previous model to go back to.")
         kept = self._store / self.current
-        model = open_model(kept, self._device)  # A damaged copy is refused before it goes in.
+        model = self._open(kept)  # A damaged copy is refused before it goes in.
         with self._staging() as folder:
             _copy_model(kept, folder)
         remove(kept)
@@ -53,7 +57,9 @@ class Versions:
 
     @contextmanager
     def _staging(self) -> Iterator[Path]:
-        with claim(self.folder, overwrite=True) as destination:
+        with claim(
+            self.folder, overwrite=True, kind=kind_of_folder(str(self.folder))
+        ) as destination:
             self._check_unchanged()
             with destination.staging() as folder:
                 yield folder

@@ -9,13 +9,14 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from PIL import Image
 
 from grod.data import MODALITIES, ImageRef, Input, Modality
 from grod.data.cells import counted
+from grod.embedders.vectors import VectorEmbedder
 from grod.errors import InputError
 from grod.model import Model
 
@@ -68,7 +69,7 @@ def _read_image(value: Any) -> ImageRef:
 
 
 def _vectors(model: Model) -> Wire:
-    dimension: int = model.embedder.dimension  # type: ignore[attr-defined]
+    dimension = cast(VectorEmbedder, model.embedder).dimension
 
     def read(value: Any) -> Input:
         if not (isinstance(value, list) and all(map(is_number, value))):

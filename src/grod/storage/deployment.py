@@ -9,30 +9,37 @@ from pathlib import Path
 
 from grod.storage.manifest import DOCKERFILE, REQUIREMENTS
 
-# What `predict`, `calibrate` and `serve` import, given an export.
+# What `predict`, `calibrate`, `update`, `serve` and `review` import, given an export.
 PACKAGES = (
     *("charset-normalizer", "filelock", "huggingface-hub", "numpy", "pillow", "python-calamine"),
     *("pyyaml", "rich", "safetensors", "tokenizers", "typer", "onnx", "onnxruntime", "jmespath"),
     *("fastapi", "fastapi-offline", "prometheus-client", "pydantic", "python-multipart", "uvicorn"),
+    "scipy",
 )
 REQUIREMENTS_HEADING = """\
-# What `grod predict`, `grod calibrate` and `grod serve` need for this export. Install these, and
-# then grod itself with `pip install --no-deps`.
+# What grod's predict, calibrate, update, serve and review need for this export. Install these
+# with `pip install --no-compile`, which saves a fifth of the space, and grod with `--no-deps`.
 """
 IMAGE_RECIPE = """\
 # Serves this export. In this folder, with CHECKOUT the folder of grod's source:
 #   docker build --build-context grod=CHECKOUT -t classifier .
 #   docker run -p 8000:8000 classifier
+# It runs update and review too. Mount the export's parent, so that the change outlives the run:
+#   docker run -u "$(id -u)" -v PARENT:/work -w /work classifier grod update EXPORT rows.csv
 FROM python:3.11-slim
 
 COPY requirements.txt /tmp/
-RUN pip install --no-cache-dir -r /tmp/requirements.txt
+RUN pip install --no-cache-dir --no-compile -r /tmp/requirements.txt
 
 COPY --from=grod pyproject.toml README.md LICENSE /tmp/grod/
 COPY --from=grod src /tmp/grod/src
 RUN pip install --no-cache-dir --no-deps /tmp/grod
+# Compile only what a server imports, so that it starts quickly.
+RUN python -c "import grod.cli, grod.serving.server, grod.storage.saved, onnxruntime"
 
-# The user nobody, by number, which Kubernetes' runAsNonRoot needs.
+# The user nobody, by number, which Kubernetes' runAsNonRoot needs. An update writes beside
+# the export, so its parent is that user's too.
+RUN install -d -o 65534 -g 65534 /models
 COPY --chown=65534:65534 . /models/export
 USER 65534:65534
 EXPOSE 8000
