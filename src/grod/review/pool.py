@@ -16,6 +16,7 @@ from grod.detector.decisions import Decisions
 from grod.embedders.batches import embed_all
 from grod.embeddings import Embeddings
 from grod.model import Model
+from grod.review.captions import Captions
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Pool:
     inputs: list[Input]
     digests: np.ndarray
     embeddings: Embeddings
+    captions: Captions
 
     @classmethod
     def encode(cls, model: Model, examples: Examples, earlier: Sequence[Input]) -> Pool:
@@ -33,7 +35,7 @@ class Pool:
         keys = digests(inputs)
         _, first, repeats = np.unique(keys, return_index=True, return_inverse=True)
         distinct = embed_all(model.embedder, [inputs[i] for i in first])
-        return cls(examples, inputs, keys, distinct.take(repeats))
+        return cls(examples, inputs, keys, distinct.take(repeats), Captions(examples, model.info))
 
     @cached_property
     def place_of(self) -> dict[int, int]:

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import base64
 import io
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from grod._util.disk.atomic import replace_file
-from grod.data import ImageRef, Input, Modality
+from grod.data import MODALITIES, ImageRef, Input, Modality
 from grod.errors import InputError
 from grod.review.pool import Pool
 from grod.serving.log_file import image_suffix
+from grod.serving.wire import as_numbers
 
-SHOWN_CHARACTERS = 2000
+SHOWN_CHARACTERS, CELL_CHARACTERS, SHOWN_CELLS = 2000, 100, 6
 IMAGE_SIDE = 512
 
 
@@ -44,6 +48,13 @@ def _show_image(image: ImageRef, digest: int, pool: Pool) -> dict[str, Any]:
     return {"image": address, "name": image.name}
 
 
+def _show_vector(vector: np.ndarray, digest: int, pool: Pool) -> dict[str, Any]:
+    text, cells = pool.captions.of(digest) or (MODALITIES["vector"].describe(vector), {})
+    notes = [f"{name}: {cell}" for name, cell in cells.items()][:SHOWN_CELLS]
+    clipped = (x if len(x) <= CELL_CHARACTERS else f"{x[:CELL_CHARACTERS]}…" for x in notes)
+    return _show_text(text) | {"cells": list(clipped)}
+
+
 def jpeg(image: ImageRef) -> bytes:
     """Always encoded afresh, so the browser gets pixels and never a user's file."""
     picture = image.load().copy()
@@ -68,4 +79,5 @@ def _copy_image(image: ImageRef, folder: Path) -> str:
 FORMS: dict[Modality, Form] = {
     "text": Form("text", lambda text, _: text, _show_text),
     "image": Form("path", _copy_image, _show_image),
+    "vector": Form("vector", lambda vector, _: json.dumps(as_numbers(vector)), _show_vector),
 }

@@ -73,6 +73,7 @@ export function input(item) {
     { dir: "auto" },
     item.text,
     more > 0 && h("span.note", {}, ` … and ${counted(more, "more character")}`),
+    item.cells?.length > 0 && h("span.note.cells", {}, item.cells.map((cell) => h("bdi", {}, cell))),
   );
 }
 
