@@ -266,7 +266,7 @@ def one_hot(rows, first="text"):
 
 def tickets(rows):
     cells = ((i, f"about case {i}", text, label) for i, (text, label) in enumerate(rows))
-    return to_csv([("ticket_id", "Subject", "Description", "Category"), *cells])
+    return to_csv([("ticket_id", "Job title", "Description", "Category"), *cells])
 
 
 def _dumped(build):

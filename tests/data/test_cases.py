@@ -20,6 +20,8 @@ def test_every_case_reads_as_its_answer_says(shared):
     answers["roboflow_export/_classes.csv"] = answers["roboflow_export"]
     answers["image_ids"] = answers["image_ids/labels.csv"]
     answers["image_table"] = answers["image_table/shapes.csv"]
+    tickets = answers["support_tickets.csv"]  # The answer has the body without its subject.
+    tickets["first_text"] = "Charged twice\n" + tickets["first_text"].split("\n")[-1]
     for name, answer in answers.items():
         path = shared / "cases" / name
         if "refuse" in answer:

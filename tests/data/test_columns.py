@@ -34,9 +34,9 @@ def test_rival_texts_are_named_with_the_option(write):
 
 
 def test_the_likelier_name_wins_and_the_other_is_mentioned(write, notices):
-    path = table(write, title=OTHER_TEXTS, body=TEXTS, category=OTHER_LABELS, intent=LABELS)
+    path = table(write, description=OTHER_TEXTS, body=TEXTS, category=OTHER_LABELS, intent=LABELS)
     assert pairs(path) == PLAIN
-    assert "could also be 'category'" in notices.text and "could also be 'title'" in notices.text
+    assert all(f"could also be '{name}'" in notices.text for name in ("category", "description"))
 
 
 def test_class_names_are_preferred_to_their_numbers(write):

@@ -37,7 +37,7 @@ def test_half_of_a_join_is_used_with_a_warning(write, notices):
 
 
 def test_the_command_joins_repeated_columns(write, grod_cli):
-    columns = ["--text-column", "Subject", "--text-column", "Description"]
+    columns = ["--text-column", "Job title", "--text-column", "Description"]
     report = json.loads(grod_cli("inspect", write(exports.tickets(PLAIN)), "--json", *columns).out)
     assert report["preview"][0] == {"row": 1, "input": f"about case 0\n{TEXTS[0]}", "label": "red"}
 

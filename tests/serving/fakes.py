@@ -35,6 +35,8 @@ class ColourModel:
     blocks on `gate`.
     """
 
+    columns = (None, None)
+
     def __init__(self, modality="text", red="red", fails=False, dimension=3, **calibration):
         self.embedder, self.outage = SimpleNamespace(dimension=dimension), None
         self.modality, self.labels, self.fails = modality, [red, BLUE], fails

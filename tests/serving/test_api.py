@@ -243,3 +243,14 @@ def test_openapi_describes_what_is_really_sent(text, image):
     operation = image.get("/openapi.json").json()["paths"]["/predict"]["post"]
     assert "multipart/form-data" in operation["requestBody"]["content"]
     assert {"200", "413", "422", "503"} <= operation["responses"].keys()
+
+
+def test_an_object_is_read_by_the_columns_of_training():
+    model = ColourModel()
+    model.columns = (["subject", "body"], "label")
+    inputs = [{"body": "blue", "subject": "red"}, {"body": "red"}, {"text": "red"}, {"body": ""}]
+    with serving(model) as client:
+        answers = client.post("/predict", json={"inputs": inputs}).json()["predictions"]
+        assert '"subject"' in client.get("/openapi.json").text
+    assert model.batches[0][:2] == ["red\nblue", "red"] and answers[1]["label"] == "red"
+    assert "'subject' + 'body'" in answers[2]["error"] and "empty" in answers[3]["error"]

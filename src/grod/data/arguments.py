@@ -41,7 +41,9 @@ def given_examples(
         raise InputError("Pass a label for each input, or a file, folder or table that has both.")
     if labelled and none_is_unknown:
         labels = [UNKNOWN_LABEL if x is None else x for x in as_items(labels, "the labels")]
-    return examples_from_lists(inputs, labels if labelled else None, modality=modality)
+    columns = reading.get("text_column") or reading.get("prefer", [None])[0]
+    labels = labels if labelled else None
+    return examples_from_lists(inputs, labels, modality=modality, columns=columns)
 
 
 def label_values(

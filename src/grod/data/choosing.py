@@ -67,7 +67,7 @@ class _Chooser(Picker):
         if label in sources:
             setting = option("vector_column" if vectors else "text_column")
             raise InputError(f"{setting} and {option('label_column')} name the same column.")
-        sources = sources or [self._input([c for c in self.columns if c is not label])]
+        sources = sources or self._inputs([c for c in self.columns if c is not label])
         first, *joined = sources
         search = self.search if not joined and self._search_finds(first) else None
         modality = "vector" if vectors else "image" if search else self._modality(first)
@@ -165,11 +165,35 @@ class _Chooser(Picker):
             return False
         return 2 * sum(bool(self.search.matches(name)) for name in tried) > len(tried)
 
-    def _input(self, columns: list[Column]) -> Column:
-        trained, wanted = next(iter(self.request.trained_texts), None), self.request.modality
+    def _inputs(self, columns: list[Column]) -> list[Column]:
+        trained = next(iter(self.request.trained_texts), None)
         # A position in another file says little about this one, so it only settles ties.
         if trained and not trained.isdecimal() and (found := named_column(columns, trained)):
-            return found
+            return [found]
+        chosen = self._input(columns, trained)
+        if not chosen.holds_language:
+            return [chosen]
+        # Language that repeats may be the label, as a school's `subject` is.
+        others = [c for c in columns if c is not chosen and c.holds_language and not c.repeats]
+        if pair := self._subject_and_body(chosen, others):
+            return pair
+        named = [c for c in others if names.rank(c.name, names.TEXT_NAMES) is not None]
+        self._mention(named, chosen, "text", "text_column")
+        return [chosen]
+
+    def _subject_and_body(self, chosen: Column, others: list[Column]) -> list[Column]:
+        """Both, unless the model learnt from one column, or from one that this table has."""
+        trained = self.request.trained_texts
+        if len(trained) == 1 or any(named_column(self.columns, name) for name in trained):
+            return []
+        if self.request.modality not in (None, "text") or self._search_finds(chosen):
+            return []
+        if names.is_subject(chosen.name):
+            return next(([chosen, c] for c in others if names.is_body(c.name)), [])
+        return next(([c, chosen] for c in others if names.is_subject(c.name)), [])
+
+    def _input(self, columns: list[Column], trained: str | None) -> Column:
+        wanted = self.request.modality
         if answers := answer_columns(self.table.columns).values():
             columns = [c for c in columns if c.name not in answers]
             if {c.name for c in columns} <= OTHER_FIELDS:
@@ -206,12 +230,7 @@ class _Chooser(Picker):
                 f"{self.table.source} has no text column{beside}. Its columns are "
                 f"{self._describe(self.columns)}. To use one, name it with {option('text_column')}."
             )
-        chosen = self._only(candidates or columns, "input", "text_column", trained)
-        if chosen.holds_language:
-            others = [c for c in columns if c is not chosen and c.holds_language and not c.repeats]
-            named = [c for c in others if names.rank(c.name, names.TEXT_NAMES) is not None]
-            self._mention(named, chosen, "text", "text_column")
-        return chosen
+        return self._only(candidates or columns, "input", "text_column", trained)
 
     def _vectors(self, columns: list[Column]) -> list[Column]:
         """The columns of vectors, if vectors are wanted or no other column could be the input."""

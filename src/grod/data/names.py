@@ -17,6 +17,13 @@ TEXT_NAMES = _groups(
     "description abstract descripcion descricao beschreibung",
     "headline title subject summary post request asunto assunto betreff objet",
 )
+_SUBJECT_NAMES, _BODY_NAMES, _MESSAGE_NAMES = _groups(
+    "headline title subject summary asunto assunto betreff objet titulo titre titel "
+    "shortdescription",
+    "text body description details message content abstract",
+    # A `ticket_title` heads the text, and a `job_title` does not.
+    "ticket issue case email mail message post review article question request incident line",
+)
 IMAGE_NAMES = _groups("image img photo picture", "path filepath file filename images")
 VECTOR_NAMES = _groups("vector vectors vec embedding embeddings emb features")
 LABEL_NAMES = _groups(
@@ -53,6 +60,14 @@ def rank(name: str, groups: list[frozenset[str]]) -> int | None:
         if group.intersection(parts):
             return len(groups) + position
     return None
+
+
+def is_subject(name: str) -> bool:
+    return "".join(word for word in words(name) if word not in _MESSAGE_NAMES) in _SUBJECT_NAMES
+
+
+def is_body(name: str) -> bool:
+    return not is_subject(name) and bool(_BODY_NAMES.intersection(words(name)[-1:]))
 
 
 def is_filler_name(name: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 from grod.data.cells import counted, is_number, listing, quoted
 from grod.data.choosing import Choice
 from grod.data.examples import Columns, Examples, Modality, Record, Skipped
+from grod.data.fields import has_fields, text_fields
 from grod.data.formats.objects import as_inputs, as_items, list_table
 from grod.data.labels import (
     checked_label,
@@ -22,7 +23,7 @@ from grod.data.modalities import MODALITIES
 from grod.data.one_hot import marked_classes
 from grod.data.origins import origin_column, origin_of
 from grod.data.records import open_records, to_record
-from grod.data.table import Request, Table, make_request
+from grod.data.table import Request, Table, column_names, make_request
 from grod.errors import InputError, option
 
 log = logging.getLogger(__name__)
@@ -72,14 +73,24 @@ def examples_from_lists(
     *,
     modality: Modality | None = None,
     source: str = "the inputs",
+    columns: Columns | None = None,
 ) -> Examples:
-    """Examples from sequences of inputs and of labels. `rows` are positions from 1."""
+    """Examples from sequences of inputs and of labels. `rows` are positions from 1.
+
+    An input may be an object, whose `columns` are then read.
+    """
     values = list(as_inputs(inputs, source, modality))
     classes = None if labels is None else list(as_items(labels, "the labels"))
     table = list_table(values, classes, modality, source)
     assert table.fixed
     choice = Choice(*table.fixed)
-    return _collect(table, choice, (to_record(row, table, choice) for row in table.rows))
+    keys = dict.fromkeys(key for value in values if has_fields(value) for key in value)
+    fields = list(column_names(columns)) or text_fields(keys)
+    records = (to_record(row, table, choice, fields) for row in table.rows)
+    examples = _collect(table, choice, records)
+    if keys and fields:
+        examples.text_column = fields if fields[1:] else fields[0]
+    return examples
 
 
 def _collect(table: Table, choice: Choice, records: Iterable[Record]) -> Examples:

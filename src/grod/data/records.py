@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,14 @@ from typing import Any
 from grod.data.cells import is_blank, quoted
 from grod.data.choosing import Choice, choose_columns
 from grod.data.examples import Columns, Modality, Record
+from grod.data.fields import input_of
 from grod.data.formats.objects import as_inputs, is_table_object
 from grod.data.images import ImageRef
 from grod.data.inputs import is_image_object
 from grod.data.modalities import MODALITIES
 from grod.data.modalities.text import join_texts
 from grod.data.sources import open_table
-from grod.data.table import Request, Row, Table, describe_layout, make_request, peek
+from grod.data.table import Request, Row, Table, column_names, describe_layout, make_request, peek
 from grod.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,9 @@ def records_from_inputs(
     if is_table_object(inputs) or isinstance(inputs, os.PathLike):
         return stream_records(inputs, modality, prefer=prefer)
     items = enumerate(as_inputs(inputs, "the inputs", modality), 1)
-    records = (_record(row, value, modality, None, {}) for row, value in items)
+    records = (
+        _record(row, value, modality, None, {}, column_names(prefer)) for row, value in items
+    )
     return MODALITIES[modality].check_records(records)
 
 
@@ -78,7 +81,9 @@ def open_records(source: Any, request: Request) -> Iterator[tuple[Table, Choice,
         yield table, choice, (to_record(row, table, choice) for row in rows)
 
 
-def to_record(row: Row, table: Table, choice: Choice) -> Record:
+def to_record(
+    row: Row, table: Table, choice: Choice, fields: Sequence[str] | None = None
+) -> Record:
     error = row.error
     if error is None and not table.fixed and all(map(is_blank, row.cells.values())):
         error = "the row is empty"
@@ -94,13 +99,20 @@ def to_record(row: Row, table: Table, choice: Choice) -> Record:
             value = ImageRef(found) if found else str(value)
     except InputError as error:
         return Record(row.number, None, str(error), cells)
-    return _record(row.number, value, choice.modality, table.folder, cells)
+    return _record(row.number, value, choice.modality, table.folder, cells, fields)
 
 
 def _record(
-    row: int, value: Any, modality: Modality, folder: Path | None, cells: dict[str, Any]
+    row: int,
+    value: Any,
+    modality: Modality,
+    folder: Path | None,
+    cells: dict[str, Any],
+    fields: Sequence[str] | None = None,
 ) -> Record:
+    """With `fields`, the value may be an object that holds the input under those names."""
     try:
+        value = value if fields is None else input_of(value, fields, modality)
         return Record(row, MODALITIES[modality].decode(value, folder), None, cells)
     except InputError as error:
         return Record(row, None, str(error), cells)

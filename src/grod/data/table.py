@@ -84,15 +84,15 @@ def make_request(
         raise InputError(f"Give {option('text_column')} or {option('vector_column')}, not both.")
     return Request(
         vector_column=None if vector_column is None else str(vector_column),
-        text_columns=_column_names(text_column),
+        text_columns=column_names(text_column),
         label_column=None if label_column is None else str(label_column),
-        trained_texts=_column_names(prefer[0]),
+        trained_texts=column_names(prefer[0]),
         trained_label=prefer[1],
         **rest,
     )
 
 
-def _column_names(columns: Columns | None) -> tuple[str, ...]:
+def column_names(columns: Columns | None) -> tuple[str, ...]:
     if columns is None:
         return ()
     if isinstance(columns, Iterable) and not isinstance(columns, str):

@@ -71,7 +71,8 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
     async def predict(request: Request, explain: Explain = False, trial: Trial = False) -> Response:
         """Decide each input. An unusable one gets an error entry and does not affect the rest."""
         async with bodies.hold(request) as body:
-            records = await parse_records(body, request.headers, wire, settings.max_inputs)
+            current = folder.current.wire  # A reloaded model may read other columns.
+            records = await parse_records(body, request.headers, current, settings.max_inputs)
             job = batcher.submit(records, explain=explain, trial=trial)
             try:
                 predictions = await _unless_hung_up(job, request)

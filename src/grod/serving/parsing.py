@@ -10,6 +10,7 @@ from starlette.datastructures import Headers
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from grod.data import Record
+from grod.data.fields import input_of
 from grod.errors import InputError
 from grod.serving.schemas import Inputs
 from grod.serving.wire import Wire, is_number
@@ -68,6 +69,6 @@ async def _uploads(body: bytearray, headers: Headers, max_inputs: int) -> list[s
 
 def _record(row: int, value: Any, wire: Wire) -> Record:
     try:
-        return Record(row, wire.read(value))
+        return Record(row, wire.read(input_of(value, wire.columns, wire.modality)))
     except InputError as error:
         return Record(row, None, str(error))

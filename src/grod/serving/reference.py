@@ -59,7 +59,11 @@ def predict_operation(wire: Wire, max_inputs: int) -> dict[str, Any]:
         return {"schema": schema}
 
     example = {"example": {"inputs": wire.example}} if wire.example else {}
-    content = {"application/json": inputs_of(wire.schema) | example}
+    item = wire.schema
+    if wire.columns:
+        fields = {"type": "object", "properties": dict.fromkeys(wire.columns, item)}
+        item = {"anyOf": [item, fields]}
+    content = {"application/json": inputs_of(item) | example}
     if wire.takes_uploads:  # First, so that /docs offers a file to choose.
         content = {
             "multipart/form-data": inputs_of(UPLOAD),

@@ -8,7 +8,7 @@ import base64
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import numpy as np
@@ -16,6 +16,7 @@ from PIL import Image
 
 from grod.data import MODALITIES, ImageRef, Input, Modality
 from grod.data.cells import counted
+from grod.data.table import column_names
 from grod.embedders.vectors import VectorEmbedder
 from grod.errors import InputError
 from grod.model import Model
@@ -36,10 +37,11 @@ class Wire:
     logged: Callable[[Any], Any] = lambda input: input  # Bytes go to a file of their own.
     takes_uploads: bool = False
     dimension: int | None = None  # of an input that is a list of numbers
+    columns: tuple[str, ...] = ()  # which are read of an input that is an object
 
 
 def wire_of(model: Model) -> Wire:
-    return WIRES[model.modality](model)
+    return replace(WIRES[model.modality](model), columns=column_names(model.columns[0]))
 
 
 def is_number(value: Any) -> bool:
