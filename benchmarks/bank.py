@@ -141,7 +141,14 @@ def _made_up_fit(rows: int, classes: int = 1000) -> tuple[float, float, float]:
     names, previews = [str(k) for k in range(classes)], [{"row": i + 1} for i in range(rows)]
     weights = {"top": 0.7, "lower": 0.2, "lexical": 0.1}
     bank = Bank(
-        names, truth, Embeddings(views), rng.permutation(rows), previews, np.arange(0), weights
+        names,
+        truth,
+        Embeddings(views),
+        rng.permutation(rows),
+        previews,
+        np.arange(0),
+        weights,
+        np.zeros((rows, 8), np.int64),
     )
     started, used = time.perf_counter(), time.process_time()
     detector = Detector.fit(bank, Calibration(np.empty(0), 0.05))

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.recorded import complete_runs
-from benchmarks.traffic import findings, promises
+from benchmarks.traffic import bounds, findings
 from benchmarks.traffic.sets import Sets
 from benchmarks.traffic.tables import tables
 
@@ -17,8 +17,8 @@ SEEDS = range(3)
 RUNS = {
     # First, as a new process starts with the peak memory of its parent.
     "scale": findings.many_rows,
-    **{f"loop:{bot}": partial(promises.loop, bot=bot) for bot in ("sofmattress", "curekart")},
-    "confidence": promises.confidence,
+    **{f"loop:{bot}": partial(bounds.loop, bot=bot) for bot in ("sofmattress", "curekart")},
+    "confidence": bounds.confidence,
     "audit:0": partial(findings.flipped_labels, seed=0),
     **{f"discover:{seed}": partial(findings.hidden_classes, seed=seed) for seed in SEEDS},
 }

@@ -19,7 +19,17 @@ STEPS = {
 
 
 def tables(results: dict) -> Iterator[str]:
-    for table in (_loop, _confidence, _discover, _scale, _audit, _alternatives):
+    for table in (
+        _loop,
+        _copies,
+        _confidence,
+        _intervals,
+        _classes,
+        _discover,
+        _scale,
+        _audit,
+        _alternatives,
+    ):
         if len(rows := list(table(results))) > 1:
             yield markdown_table(rows)
 
@@ -35,8 +45,33 @@ def _spreads(found: dict) -> list[str]:
 def _loop(results: dict) -> Iterator[list[str]]:
     yield ["Bot", "Steps", *SHARES.values(), "Halvings refused"]
     for bot, run in _runs(results, "loop"):
-        for step, found in run["steps"].items():
-            yield [bot, STEPS[step], *_spreads(found), str(found["refused"])]
+        for step, title in STEPS.items():
+            yield [bot, title, *_spreads(run["steps"][step]), str(run["steps"][step]["refused"])]
+
+
+def _copies(results: dict) -> Iterator[list[str]]:
+    styles = ["a full stop", "a greeting", "tidied, with thanks"]
+    yield ["Bot", "Steps before", "No copies", *map(str.capitalize, styles)]
+    for bot, run in _runs(results, "loop"):
+        for step in ("max_error", "update, max_error"):
+            found = [run["steps"][key] for key in (step, *(f"{step}, copies: {s}" for s in styles))]
+            yield [bot, STEPS[step], *(f"{100 * x['wrong_among_routed'][0]:.1f}" for x in found)]
+
+
+def _intervals(results: dict) -> Iterator[list[str]]:
+    yield ["Pool", "Sample", "`--max-error`", "Samples that pass", "Covered"]
+    for _, run in _runs(results, "confidence"):
+        for name, found in run["intervals"].items():
+            pool, size, target = name.split(", ")
+            covered = f"{found['covered'] / found['passed']:.1%}" if found["passed"] else "–"
+            yield [pool, f"{int(size):,}", target, str(found["passed"]), covered]
+
+
+def _classes(results: dict) -> Iterator[list[str]]:
+    yield ["Sample", "Samples that pass", "Overall above 10%", "The class above 5%"]
+    for _, run in _runs(results, "confidence"):
+        for size, found in run["classes"].items():
+            yield [f"{int(size):,}", *(str(found[key]) for key in ("passed", "overall", "class"))]
 
 
 def _confidence(results: dict) -> Iterator[list[str]]:

@@ -1,4 +1,4 @@
-"""Fine-tune a transformer into a classifier that can also say "unknown"."""
+"""Turn a pretrained transformer into a classifier that can also say "unknown"."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

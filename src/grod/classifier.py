@@ -5,9 +5,12 @@ from __future__ import annotations
 import inspect
 import logging
 import os
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, fields, replace
-from typing import Any, Self
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -31,7 +34,20 @@ from grod.traffic.rows import with_label_values
 
 log = logging.getLogger(__name__)
 
+Method = TypeVar("Method", bound=Callable[..., Any])
+
 DEFAULTS = {each.name: each.default for each in fields(Options)}
+
+
+def _one_at_a_time(change: Method) -> Method:
+    """Two threads that change one classifier would otherwise lose the first change."""
+
+    @wraps(change)
+    def locked(self: Classifier, *arguments: Any, **options: Any) -> Any:
+        with self.__dict__.setdefault("_lock", threading.Lock()):
+            return change(self, *arguments, **options)
+
+    return cast(Method, locked)
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -43,6 +59,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     """
 
     backbone: Any
+    verbose: bool
     reject_rate: float
     unknown_label: Any
     device: str | None
@@ -106,6 +123,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._inputs = (*data.inputs, *(val.inputs if val else ()))
         return self._adopt(model, label_values(X, y, data, model.labels))
 
+    @_one_at_a_time
     def update(
         self,
         X: Any = None,
@@ -134,6 +152,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             values |= label_values(X, y, data, changes.new_classes)
         return self._adopt(model, values)
 
+    @_one_at_a_time
     def calibrate(
         self,
         X: Any = None,
@@ -142,14 +161,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         labels: Any = None,
         max_error: float | None = None,
         confidence: float | None = None,
+        class_max_error: Mapping[Any, float] | None = None,
         unknown_label: Any = None,
         **reading: Any,
     ) -> Self:
-        """Set the threshold again: from fresh inputs, with a new promise, or both.
+        """Set the threshold again: from fresh inputs, with a new target, or both.
 
-        `reject_rate` bounds the known inputs that are rejected. `max_error` bounds the share of
-        routed inputs that are wrong, on average or with this `confidence`. For that, X is a random
-        sample of traffic and `labels` its truth, where None means unknown.
+        `reject_rate` bounds the known inputs that are rejected. `max_error` is a target for the
+        share of routed inputs that are wrong, or with `confidence` a guarantee. `class_max_error`
+        sets stricter ones by class. X is then a random sample of traffic and `labels` its truth,
+        where None means unknown.
         """
         with notices(self.verbose):
             model, data = operations.calibrate(
@@ -159,6 +180,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 reject_rate=reject_rate,
                 max_error=max_error,
                 confidence=confidence,
+                class_max_error=class_max_error,
             )
         self._inputs += tuple(data.inputs if data else ())
         self.reject_rate = model.calibration.reject_rate
@@ -171,24 +193,29 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def decide(self, X: Any, *, explain: bool = False) -> list[Prediction]:
         """The full decision on each input. `explain` adds top classes, examples and words."""
         values = self._fitted().info.label_values
-        return [each.with_values(values) for each in self._fitted().decide(X, explain=explain)]
+        with self._hushed():
+            return [each.with_values(values) for each in self._fitted().decide(X, explain=explain)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities (N, K) of `classes_`, supposing that each input is of a known class."""
         model, inputs = self._fitted(), []
-        for record in records_from_inputs(X, model.modality, prefer=model.columns[0]):
+        with self._hushed():
+            records = list(records_from_inputs(X, model.modality, prefer=model.columns[0]))
+        for record in records:
             if record.input is None:
                 raise InputError(f"Input {record.row} has no probabilities: {record.error}.")
             inputs.append(record.input)
         if not inputs:
             return np.empty((0, len(self.classes_)))
-        return model.run(inputs).probabilities[:, self._columns]
+        with self._hushed():
+            return model.run(inputs).probabilities[:, self._columns]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy of the best guesses. Like `grod evaluate`'s, it ignores rejection."""
         model = self._fitted()
         truth = match_labels(list(as_items(y, "the labels")), model.labels)
-        guesses = [prediction.best_guess for prediction in model.decide(X)]
+        with self._hushed():
+            guesses = [prediction.best_guess for prediction in model.decide(X)]
         if len(truth) != len(guesses):
             raise InputError(f"There are {len(guesses)} inputs but {len(truth)} labels.")
         right = [i >= 0 and model.labels[i] == g for i, g in zip(truth, guesses, strict=True)]
@@ -211,7 +238,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise InputError('ood takes named sets of unknown inputs, as in {"far": inputs}.')
         with notices(self.verbose):
             data = Data.of(X, y, **reading)
-            return operations.evaluate(self._fitted(), data, ood or {}, unknown_label).summary()
+            found = operations.evaluate(self._fitted(), data, ood or {}, unknown_label).summary()
+        by_class = {"classes": found["classes"]}
+        return found | with_label_values(by_class, self._fitted().info.label_values)
 
     def audit(self) -> dict[str, Any]:
         """What `grod audit --json` prints: likely wrong labels, conflicts and weak classes."""
@@ -247,7 +276,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a model folder, all at once or not at all."""
-        save_model(self._fitted(), os.path.expanduser(path), overwrite)
+        with self._hushed():
+            save_model(self._fitted(), os.path.expanduser(path), overwrite)
 
     def export(
         self,
@@ -282,12 +312,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy that joblib makes does not carry the training inputs."""
-        return {name: value for name, value in super().__getstate__().items() if name != "_inputs"}
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if name not in ("_inputs", "_lock")}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, True
         return tags
+
+    def _hushed(self) -> AbstractContextManager[None]:
+        """Deciding prints only warnings, and without `verbose` not even those."""
+        return nullcontext() if self.verbose else notices(False)
 
     def _adopt(self, model: Model, new_values: Mapping[str, Any] | None = None) -> Self:
         named = {**model.info.label_values, **(new_values or {})}

@@ -15,10 +15,12 @@ from grod.data.joining import join_examples
 from grod.embedders import Access
 from grod.errors import InputError, require_extra
 from grod.model import Model
-from grod.model.calibrating import random_rows, recalibrate
+from grod.model.calibrating import recalibrate
+from grod.model.label_origins import random_rows, without_own_answers
 from grod.model.updating import Changes, check_updatable, update_model
 from grod.options import Options
 from grod.storage.destination import claim
+from grod.storage.replacing import warn_of_replacing
 from grod.storage.saved import write_model
 from grod.traffic import diff as comparing
 from grod.traffic import discovery, evaluation
@@ -119,7 +121,8 @@ def calibrate(
     model: Model, data: Data, unknown_label: Any, **target: Any
 ) -> tuple[Model, Examples | None]:
     """`target` holds the rate or the bound, as `recalibrate` takes them."""
-    needs_labels = target.get("max_error") is not None or unknown_label is not None
+    keeps_bound = model.calibration.bound is not None and target.get("reject_rate") is None
+    needs_labels = keeps_bound or target.get("max_error") is not None or unknown_label is not None
     examples = _calibration_rows(model, data, needs_labels)
     return recalibrate(model, examples, unknown_label=label_name(unknown_label), **target), examples
 
@@ -134,7 +137,7 @@ def _calibration_rows(model: Model, data: Data, needs_labels: bool = False) -> E
 def evaluate(
     model: Model, data: Data, ood: Mapping[str, Any], unknown_label: Any
 ) -> evaluation.Evaluation:
-    test = data.read(model)
+    test = without_own_answers(data.read(model))
     unknown = read_unknowns(ood, test if test.text_column else model, data.reading.get("encoding"))
     return evaluation.evaluate(model, test, unknown, label_name(unknown_label))
 
@@ -153,6 +156,7 @@ def diff(old: Model, new: Model, data: Data, unknown_label: Any) -> dict[str, An
         examples = read_with_any_labels(data.sources[0], **choices, **data.reading)
     else:
         examples = data.read(new, labelled=data.labels is not None)
+    examples = without_own_answers(examples) if any(examples.labels) else examples
     return comparing.diff(old, new, examples, mark)
 
 
@@ -177,6 +181,9 @@ def export(
 
         given = _calibration_rows(model, data)
         exported, change = export_model(model, int8, given, examples, at_hand)
+        warn_of_replacing(
+            Path(path).expanduser(), exported.calibration, exported.detector.bank.digests
+        )
         with destination.staging() as folder:
             write_model(exported, folder)
     return change

@@ -3,17 +3,22 @@
 Both solvers take `kernel(rows)`, the kernel between those rows and the centres, and sparse targets
 Y (N, C). They return the coefficients A (M, C) and the left-out predictions (N, C). The exact one
 works in the targets' precision, and the other in single.
+
+A `Family` is left out as a whole. Its queries are Q further rows that `kernel` takes, from N on,
+which have no target. Their predictions without the family follow the N others.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import blas, cholesky, get_lapack_funcs
 
-from grod._util.arrays import chunks
+from grod._util.arrays import CHUNK_ROWS, chunks
 
 Kernel = Callable[[Any], np.ndarray]
 
@@ -23,6 +28,11 @@ JITTER = 0.01
 COPY_SHARE = 1e-3
 NARROWEST_BANDWIDTH = 0.1  # as a share of the mean distance
 BANDWIDTH_ROWS = 2000
+
+
+class Family(NamedTuple):
+    rows: np.ndarray
+    queries: np.ndarray
 
 
 def bandwidth(centres: np.ndarray, squares: np.ndarray, factor: float) -> float:
@@ -41,18 +51,28 @@ def bandwidth(centres: np.ndarray, squares: np.ndarray, factor: float) -> float:
 
 
 def solve_exactly(
-    kernel: Kernel, targets: Any, ridge: float | np.ndarray
+    kernel: Kernel, targets: Any, ridge: float | np.ndarray, families: Sequence[Family] = ()
 ) -> tuple[np.ndarray, np.ndarray]:
     """Every row is a centre. With H = (K + λI)⁻¹ and A = H Y, leaving i out gives Yᵢ − Aᵢ / Hᵢᵢ."""
     root = _inverse_root(_square(kernel, np.arange(targets.shape[0]), 1 + ridge, targets.dtype))
     dense = targets.toarray()
     coefficients = root @ (root.T @ dense)
     dense -= coefficients / np.vecdot(root, root)[:, None]
-    return coefficients, dense
+
+    def terms(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return root[rows], coefficients[rows]
+
+    return coefficients, _without(
+        families, dense, targets, kernel, coefficients, root, terms, False
+    )
 
 
 def solve_on_landmarks(
-    kernel: Kernel, targets: Any, ridge: float, landmarks: np.ndarray
+    kernel: Kernel,
+    targets: Any,
+    ridge: float,
+    landmarks: np.ndarray,
+    families: Sequence[Family] = (),
 ) -> tuple[np.ndarray, np.ndarray]:
     """Ridge regression on the features Φ = K R, where R Rᵀ inverts the landmarks' kernel.
 
@@ -68,13 +88,60 @@ def solve_on_landmarks(
     gram_root = _inverse_root(gram.T)
     coefficients = root @ (gram_root @ (moments @ gram_root).T)
     both_roots = _times_triangle(root, gram_root)
+
+    def terms(rows: Any) -> tuple[np.ndarray, np.ndarray]:
+        block = kernel(rows)
+        residuals = targets[rows].toarray() - block @ coefficients
+        return _times_triangle(block, both_roots), residuals
+
     left_out = np.empty(targets.shape, np.float32)
     for rows in chunks(targets.shape[0]):
-        block, wanted = kernel(rows), targets[rows].toarray()
-        residuals = wanted - block @ coefficients
-        whitened = _times_triangle(block, both_roots)
-        left_out[rows] = wanted - residuals / (1 - np.vecdot(whitened, whitened))[:, None]
-    return coefficients, left_out
+        whitened, residuals = terms(rows)
+        leverages = np.vecdot(whitened, whitened)[:, None]
+        left_out[rows] = targets[rows].toarray() - residuals / (1 - leverages)
+    return coefficients, _without(
+        families, left_out, targets, kernel, coefficients, both_roots, terms, True
+    )
+
+
+def _without(
+    families: Sequence[Family],
+    left_out: np.ndarray,
+    targets: Any,
+    kernel: Kernel,
+    coefficients: np.ndarray,
+    root: np.ndarray,
+    terms: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
+    on_landmarks: bool,
+) -> np.ndarray:
+    """Both formulas above, for a block of rows g with the `terms` P and r.
+
+    The residuals without g are c = G⁻¹ r, where G is P Pᵀ, or on landmarks I − P Pᵀ. The prediction
+    for a query whose kernel is k then moves by −k R Pᵀ c.
+    """
+    if count := sum(len(family.queries) for family in families):
+        left_out = np.vstack([left_out, np.empty((count, left_out.shape[1]), left_out.dtype)])
+    for batch in _batches(families):
+        rows, queries = map(np.concatenate, zip(*batch, strict=True))
+        (factors, residuals), block = terms(rows), kernel(queries)
+        left_out[rows], left_out[queries] = targets[rows].toarray(), block @ coefficients
+        whitened, start, asked = block @ root, 0, 0
+        for family in batch:
+            own = slice(start, start := start + len(family.rows))
+            gram = factors[own] @ factors[own].T
+            gram = np.eye(len(gram)) - gram if on_landmarks else gram
+            errors = np.linalg.solve(gram.astype(np.float64), residuals[own])
+            left_out[family.rows] -= errors
+            near = whitened[asked : (asked := asked + len(family.queries))]
+            left_out[family.queries] -= (near @ factors[own].T) @ errors
+    return left_out
+
+
+def _batches(families: Sequence[Family]) -> Iterator[list[Family]]:
+    """Products with the large matrices are quick only for many rows at once."""
+    sizes = np.cumsum([len(family.rows) + len(family.queries) for family in families], dtype=int)
+    for _, batch in groupby(zip(sizes // CHUNK_ROWS, families, strict=True), key=itemgetter(0)):
+        yield [family for _, family in batch]
 
 
 def _square(

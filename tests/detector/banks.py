@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from grod.data.near_copies import unknown_fingerprints
 from grod.detector.bank import Bank
 from grod.detector.calibration import Calibration
 from grod.embeddings import Embeddings
@@ -31,4 +32,5 @@ def bank_of(classes, embeddings=None, digests=None, trained=(), seed=0):
         [{"row": i + 1} for i in range(len(classes))],
         np.asarray(trained, dtype=np.int64),
         {name: weight for name, weight in weights.items() if name in embeddings},
+        unknown_fingerprints(len(classes)),
     )

@@ -43,8 +43,8 @@ def test_the_bounds_hold_over_many_samples():
 @pytest.mark.parametrize(
     ("wrong", "confidence", "said"),
     [
-        ([False] * 4, None, r"can reach is 0\.2\. About 8 more"),
-        ([False] * 10, 0.9, r"can reach is 0\.21\. About 20 more"),
+        ([False] * 4, None, r"can reach is 0\.2\. About 5 more"),
+        ([False] * 10, 0.9, r"can reach is 0\.21\. About 12 more"),
         ([True, False] * 30, None, "would not help"),
     ],
 )

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from grod.detector import votes
+from grod.data.near_copies import unknown_fingerprints
+from grod.detector import fitting, votes
 from grod.detector.bank import UNKNOWN
 from grod.detector.detector import CalibrationSet, Detector
 from grod.embeddings import Embeddings
@@ -56,7 +57,7 @@ def test_votes_follow_the_documented_formula(weights):
         found = ours[:, kept] @ np.linalg.solve(kernel[kept][:, kept] + ridges, targets[kept])
         return found, -(found.max(axis=1) + 0.3 * found.sum(axis=1) + 0.5 * ours[:, kept].max(1))
 
-    scorer, *left_out = votes.fit_votes(bank)
+    scorer, *left_out = fitting.fit_votes(bank)
     found, scores = scorer.forward(queries, np)
     expected = answers(np.arange(121), ours)
     assert found[:, :4] == pytest.approx(expected[0], abs=1e-4)
@@ -64,6 +65,27 @@ def test_votes_follow_the_documented_formula(weights):
     refit = answers(np.delete(np.arange(121), 7), kernel[7:8])
     assert left_out[0][7, :4] == pytest.approx(refit[0][0], abs=1e-4)
     assert left_out[1][7] == pytest.approx(refit[1][0], abs=1e-4)
+
+
+def test_a_family_is_left_out_of_its_rows_and_of_a_query():
+    bank, query = bank_of(CLASSES), clouds(CLASSES[:1], seed=1)
+    families = np.append(np.arange(120), 4)
+    families[[8, 12]] = 4
+    scorer, found, scores = fitting.fit_votes(bank, families=families, queries=query)
+    tensors = scorer.tensors
+
+    def kernel(views):
+        points = votes.place(votes.joined_views(views, scorer.weights, tensors, np), tensors)
+        return votes.kernel_values(*points, tensors, np)
+
+    kept = np.delete(np.arange(121), [4, 8, 12])
+    gram = np.exp(-tensors["sharpness"] * cdist(*[tensors["centres"][kept]] * 2, "sqeuclidean"))
+    targets = np.vstack([np.eye(4)[CLASSES], np.zeros(4)])[kept]
+    ours = kernel(Embeddings.join([bank.embeddings.take([4, 8, 12]), query]))[:, kept]
+    expected = ours @ np.linalg.solve(gram + np.diag(np.where(kept < 120, 0.05, 0.001)), targets)
+    assert found[[4, 8, 12, 120], :4] == pytest.approx(expected, abs=1e-4)
+    familiarity = expected.max(axis=1) + 0.3 * expected.sum(axis=1) + 0.5 * ours.max(axis=1)
+    assert scores[[4, 8, 12, 120]] == pytest.approx(-familiarity, abs=1e-4)
 
 
 def test_a_class_of_scattered_rows_does_not_claim_unrelated_inputs():
@@ -76,7 +98,7 @@ def test_a_class_of_scattered_rows_does_not_claim_unrelated_inputs():
         return Embeddings({"top": top.astype(np.float32)})
 
     views = Embeddings.join([rows(100, 8, 16), rows(50, 8)])
-    scorer = votes.fit_votes(bank_of(np.append(np.arange(100) % 2, [2] * 50), views))[0]
+    scorer = fitting.fit_votes(bank_of(np.append(np.arange(100) % 2, [2] * 50), views))[0]
     assert abs(scorer.forward(rows(200), np)[0][:, 2].mean()) < 0.05
     assert scorer.forward(rows(200, 8), np)[0][:, 2].mean() > 0.5
 
@@ -100,7 +122,7 @@ def test_repeating_rows_changes_nothing():
 def test_duplicates_that_disagree_share_their_target():
     bank = bank_of(CLASSES).take(np.append(np.arange(120), 0))
     bank = replace(bank, classes=np.append(CLASSES, 1))
-    found = votes.fit_votes(bank)[0].forward(bank.embeddings.take([0]), np)[0][0]
+    found = fitting.fit_votes(bank)[0].forward(bank.embeddings.take([0]), np)[0][0]
     assert found[:2] == pytest.approx([0.5, 0.5], abs=0.1)
 
 
@@ -115,8 +137,8 @@ def test_the_promised_rate_holds_over_many_draws(max_rows):
 
 
 def test_a_projection_keeps_the_promise_and_the_classes(monkeypatch):
-    monkeypatch.setattr(votes, "PROJECTED_FROM", 100)
-    monkeypatch.setattr(votes, "AXES", 30)
+    monkeypatch.setattr(fitting, "PROJECTED_FROM", 100)
+    monkeypatch.setattr(fitting, "AXES", 30)
     classes = np.arange(1200) % 4
     detector = Detector.fit(bank_of(classes), FIVE_PERCENT)
     assert detector.scorer.tensors["centres"].shape == (1201, 30)
@@ -126,7 +148,7 @@ def test_a_projection_keeps_the_promise_and_the_classes(monkeypatch):
 
 def test_landmarks_cover_even_the_smallest_class():
     classes = np.append(np.arange(600) % 3, [3, 3])
-    scorer = votes.fit_votes(bank_of(classes), max_rows=40)[0]
+    scorer = fitting.fit_votes(bank_of(classes), max_rows=40)[0]
     assert len(scorer.tensors["centres"]) == 40 + 1
     assert (
         np.mean(scorer.score(clouds(np.full(50, 3), seed=1)).probabilities.argmax(axis=1) == 3)
@@ -137,7 +159,7 @@ def test_landmarks_cover_even_the_smallest_class():
 def test_a_small_class_beside_large_ones_is_mostly_accepted(monkeypatch):
     bank, small = bank_of(np.append(np.arange(900) % 3, [3] * 10)), np.full(200, 3)
     assert rejected(Detector.fit(bank, FIVE_PERCENT), small).mean() < 0.25
-    monkeypatch.setattr(votes, "GAIN_POWER", 0)
+    monkeypatch.setattr(fitting, "GAIN_POWER", 0)
     assert rejected(Detector.fit(bank, FIVE_PERCENT), small).mean() > 0.5
 
 
@@ -163,7 +185,7 @@ def test_only_rows_that_the_encoder_never_saw_calibrate():
 def test_named_rows_take_over_and_those_in_the_bank_are_left_out():
     bank, outside = bank_of(CLASSES, trained=range(5)), clouds(CLASSES[:10], seed=1)
     views = Embeddings.join([bank.embeddings.take(slice(20)), outside])
-    sample = CalibrationSet(np.r_[0:20, 500:510], [""] * 30, views)
+    sample = CalibrationSet(np.r_[0:20, 500:510], [""] * 30, views, unknown_fingerprints(30))
     detector = Detector.fit(bank, FIVE_PERCENT, sample)
     expected = np.r_[detector.left_out.ood_scores[5:20], detector.scorer.score(outside).ood_scores]
     assert detector.calibration.scores == pytest.approx(np.sort(expected), abs=1e-3)
@@ -178,7 +200,7 @@ def test_a_change_of_style_is_caught_when_the_classes_are_mixed():
         views[:, :, -4:] *= 0.05 + foreign  # directions in which known rows hardly vary
         return Embeddings({"top": views[0], "lower": views[1]})
 
-    scorer = votes.fit_votes(bank_of(np.arange(400) % 2, reviews(400)))[0]
+    scorer = fitting.fit_votes(bank_of(np.arange(400) % 2, reviews(400)))[0]
     scores = (scorer.score(each).ood_scores for each in (reviews(200), reviews(200, foreign=0.3)))
     assert scorer.trust == 0
     assert ood_metrics(*scores)["auroc"] > 0.95
@@ -194,7 +216,7 @@ def test_tiny_and_degenerate_banks_give_finite_answers(classes, spread):
 
 def test_too_many_votes_are_refused():
     with pytest.raises(InputError, match="rows times classes"):
-        votes.check_size(100_000, 10_000)
+        fitting.check_size(100_000, 10_000)
 
 
 @pytest.mark.parametrize("trained", [(), range(600)])
@@ -202,7 +224,9 @@ def test_confidence_is_about_the_chance_of_being_right(trained):
     classes = np.arange(600) % 2
     bank = bank_of(classes, clouds(classes, spread=4), trained=trained)
     named = [f"class {k}" for k in classes]
-    sample = CalibrationSet(np.arange(1000, 1600), named, clouds(classes, seed=1, spread=4))
+    sample = CalibrationSet(
+        np.arange(1000, 1600), named, clouds(classes, seed=1, spread=4), unknown_fingerprints(600)
+    )
     scorer = Detector.fit(bank, FIVE_PERCENT, sample).scorer
     probabilities = scorer.score(clouds(classes, seed=2, spread=4)).probabilities
     accuracy = np.mean(probabilities.argmax(axis=1) == classes)

@@ -33,7 +33,7 @@ def test_frozen_changes_no_weight_and_calibrates_on_every_row(backbone, kind, tm
 @pytest.mark.parametrize(
     ("flags", "chosen", "why"),
     [
-        ([], ("frozen", "votes"), "--method frozen, because with 60 rows"),
+        ([], ("frozen", "votes"), "--method frozen, because there are only 60 rows"),
         (["--epochs", 1], ("grod", "votes"), "--epochs is a fine-tuning option"),
         (["--method-option", "gamma=0.2"], ("grod", "votes"), "is a fine-tuning option"),
         (["--score", "knn"], ("grod", "knn"), "--score knn reads a trained head"),
@@ -54,7 +54,7 @@ def test_auto_fine_tunes_large_data_and_classes_that_are_mixed(backbone, monkeyp
     assert "'grod', because the pretrained encoder does not tell these classes apart" in caplog.text
     monkeypatch.setitem(choosing.FINE_TUNING_ROWS, "text", 60)
     grod.Classifier(backbone("bert")).fit(texts, labels)
-    assert "'grod', because fine-tuning pays from 60 rows on" in caplog.text
+    assert "'grod', because auto fine-tunes from 60 rows on" in caplog.text
 
 
 def test_frozen_refuses_a_fine_tuning_option():
@@ -95,11 +95,11 @@ def test_a_calibration_row_gets_one_answer_in_any_batch(backbone, score):
 
 
 @pytest.mark.parametrize("options", [{"method": "frozen"}, {"score": "knn", "epochs": 1}])
-def test_repeated_rows_count_once_in_the_threshold(backbone, caplog, options):
+def test_repeats_count_in_the_rows_given_to_calibrate(backbone, caplog, options):
     fresh = tiny.texts(10, seed=3)[0]
     model = grod.Classifier(backbone("bert"), **options).fit(*tiny.texts())
     model.calibrate(fresh + [text.upper() for text in fresh[:5]] * 20)
-    assert "(30 calibration rows)" in caplog.text
+    assert "(130 calibration rows)" in caplog.text
 
 
 def test_overwriting_a_recalibrated_model_says_that_its_rate_is_lost(grod_cli, backbone, tmp_path):

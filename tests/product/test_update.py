@@ -89,7 +89,7 @@ def test_named_calibration_rows_outlast_updates_and_saving(frozen, tmp_path, cap
 
 
 def test_the_command_prints_what_changed_and_remembers_the_unknown_label(files, grod_cli):
-    tiny.write_csv("more.csv", FRESH[:3] + POEMS[:5], ["Bill ing", *FRESH_LABELS[1:3], *"xxxxx"])
+    tiny.write_csv("more.csv", FRESH[:3] + POEMS[:5], ["Bill ing", "delivery", "a=b", *"xxxxx"])
     done = grod_cli(
         "update", "model", "more.csv", "--unknown-label", "x", "--rename-class", "login=a=b"
     )
@@ -178,7 +178,7 @@ def test_added_rows_rewrite_only_the_last_part_of_the_bank(files):
 
 def test_an_update_that_would_break_a_bound_on_errors_is_refused(frozen):
     model = grod.load(frozen).calibrate(FRESH, labels=FRESH_LABELS, max_error=0.04)
-    with pytest.raises(grod.InputError, match="would break the model's promise"):
+    with pytest.raises(grod.InputError, match="would break the model's bound"):
         model.update(remove_classes=["login"])
     assert len(model.classes_) == 3
 

@@ -15,9 +15,10 @@ def summary(evaluation):
 
 def test_classes_are_counted_and_the_most_rejected_comes_first():
     assert Findings(cases.small()).by_class() == [
-        ClassResult("b", right=Share(1, 2), rejected=Share(2, 2), unknowns_accepted=0),
-        ClassResult("a", right=Share(1, 3), rejected=Share(0, 3), unknowns_accepted=0),
-        ClassResult("c", right=Share(1, 1), rejected=Share(0, 1), unknowns_accepted=2),
+        # The best guesses right, the rows rejected, the unknowns taken, precision and recall.
+        ClassResult("b", Share(1, 2), Share(2, 2), 0, Share(0, 2), Share(0, 2)),
+        ClassResult("a", Share(1, 3), Share(0, 3), 0, Share(1, 1), Share(1, 3)),
+        ClassResult("c", Share(1, 1), Share(0, 1), 2, Share(1, 1), Share(1, 1)),
     ]
 
 
@@ -94,7 +95,7 @@ def test_traffic_leads_and_its_unknowns_count_as_wrong():
 def test_a_bound_is_judged_by_its_own_threshold_and_promise():
     bounded = cases.small(calibration=cases.BOUNDED)
     assert Findings(bounded).settings()[0] == Setting(None, 4 / 6, 1 / 2, [1])
-    assert "at most 10% of routed inputs are wrong, on average" in summary(bounded)
+    assert "The target is 10% wrong among routed inputs" in summary(bounded)
     assert "set to reject" not in summary(bounded)
     broken, kept = (cases.traffic(90, 0, n, calibration=cases.BOUNDED) for n in (40, 14))
     assert "more wrong answers than chance" in summary(broken)
@@ -103,5 +104,5 @@ def test_a_bound_is_judged_by_its_own_threshold_and_promise():
 
 def test_a_leave_one_out_threshold_promises_about_its_rate():
     left_out = replace(cases.CALIBRATION, left_out=True)
-    assert "reject about 5%" in summary(cases.small(calibration=left_out))
-    assert "reject at most 5%" in summary(cases.small())
+    assert "rejects about 5%" in summary(cases.small(calibration=left_out))
+    assert "rejects at most 5%" in summary(cases.small())

@@ -55,7 +55,7 @@ def test_in_a_browser_users_text_stays_text_and_150_classes_fit(tmp_path):
         assert routed.split("\n")[:2] == ["50.0%", "of traffic routed to a class"]
         assert wrong.endswith("of routed inputs wrong\n50 of 100; likely 40% to 60%")
         rates = page.locator("#rates td:first-child").all_inner_texts()
-        assert rates == ["Wrong at most 10% (this model)", "5%", "10%", "20%"]
+        assert rates == ["Target error 10% (this model)", "5%", "10%", "20%"]
         assert all(url.startswith("data:") or url.endswith("/report.html") for url in requests)
 
 

@@ -36,7 +36,7 @@ def test_applying_gives_the_model_that_the_commands_give(tab, model, output, tmp
     tab.act("label", label="arts")
     tab.label_sample(25)
     applied = tab.act("apply", max_error=0.2)
-    assert (applied["waiting"], "At most 20%" in applied["promise"]) == (0, True)
+    assert (applied["waiting"], "The target is 20%" in applied["promise"]) == (0, True)
     grod_cli("update", twin, output)
     grod_cli("calibrate", twin, output, "--max-error", 0.2)
     ours, theirs = (json.loads((each / "grod.json").read_text()) for each in (model, twin))
@@ -98,7 +98,7 @@ def test_a_limit_that_is_out_of_reach_changes_nothing(tab, model):
     tab.act("label", label="arts")
     assert "needs a labelled random sample" in tab.send("apply", max_error=0.1).json()["detail"]
     tab.label_sample(5)
-    assert "cannot be promised" in tab.send("apply", max_error=0.02).json()["detail"]
+    assert "cannot be reached" in tab.send("apply", max_error=0.02).json()["detail"]
     assert contents(model) == before
 
 

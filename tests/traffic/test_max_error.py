@@ -74,7 +74,7 @@ def test_one_file_can_teach_and_calibrate_in_either_order(model, sample, grod_cl
 def test_the_promise_outlives_an_update_and_an_export(model, sample, tmp_path, grod_cli, grod_json):
     grod_cli("calibrate", model, sample, *BOUND)
     more = tiny.write_csv(tmp_path / "more.csv", *tiny.texts(5, seed=9))
-    assert "At most 5% of routed inputs are wrong" in grod_cli("update", model, more).out
+    assert "The target is 5% wrong" in grod_cli("update", model, more).out
     assert grod_cli("export", model, "-o", tmp_path / "onnx").status == 0
     assert grod_json("diff", model, tmp_path / "onnx", sample)["changed"] == []
     assert wrong(grod.load(tmp_path / "onnx"), SAMPLE) <= 0.05

@@ -179,10 +179,10 @@ def test_known_inputs_are_rejected_at_the_promised_rate(backbone, score, layers)
     assert np.mean(rejected) == pytest.approx(0.2, abs=0.05)
 
 
-def test_too_few_rows_give_a_model_and_the_rate_that_can_be_promised(backbone, caplog):
+def test_too_few_rows_give_a_model_and_the_rate_that_they_allow(backbone, caplog):
     model = fit(backbone("bert"), tiny.texts(12), score="fused")
     assert model.promised_rate_ == 0.1
-    assert "can be promised is 10.0%" in caplog.text
+    assert "they allow is 10.0%" in caplog.text
     assert None in model.predict(tiny.off_topic())
 
 

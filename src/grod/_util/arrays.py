@@ -11,7 +11,7 @@ CHUNK_ROWS = 1024
 
 def chunks(rows: int) -> Iterator[slice]:
     for start in range(0, rows, CHUNK_ROWS):
-        yield slice(start, start + CHUNK_ROWS)
+        yield slice(start, min(start + CHUNK_ROWS, rows))
 
 
 def squared_lengths(rows: Any) -> Any:

@@ -30,12 +30,13 @@ class _Notices(logging.Handler):
 @contextmanager
 def notices(enabled: bool = True) -> Iterator[None]:
     """Print the library's notices and show its progress bars while the block runs."""
-    if not enabled or any(isinstance(handler, _Notices) for handler in log.handlers):
+    if enabled and any(isinstance(handler, _Notices) for handler in log.handlers):
         yield
         return
-    handler, level = _Notices(), log.level
+    # With no handler at all, Python itself would print the warnings.
+    handler, level = _Notices() if enabled else logging.NullHandler(), log.level
     log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.INFO if enabled else level)
     try:
         yield
     finally:

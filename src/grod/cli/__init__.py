@@ -74,7 +74,7 @@ def _grod(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Fine-tune a transformer into a classifier that can also say "unknown"."""
+    """Turn a pretrained transformer into a classifier that can also say "unknown"."""
 
 
 @contextmanager

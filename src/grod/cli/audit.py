@@ -118,7 +118,7 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
         LISTED,
     )
     yield from section(
-        "Duplicates with different labels",
+        "Duplicates and near-copies with different labels",
         ["rows", "input"],
         [[labelled(each), excerpt(each)] for each in found["conflicts"]],
         LISTED,

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from grod.cli import common
+from grod.errors import InputError
 
 
 def calibrate(
@@ -22,14 +23,21 @@ def calibrate(
     ] = None,
     reject_rate: Annotated[
         float | None,
-        typer.Option(help="The share of known inputs that may be rejected. [default: unchanged]"),
+        common.share_option("The share of known inputs that may be rejected. [default: unchanged]"),
     ] = None,
     max_error: Annotated[
-        float | None, typer.Option(help="The share of routed inputs that may be wrong.")
+        float | None, common.share_option("The share of routed inputs that may be wrong.")
     ] = None,
     confidence: Annotated[
         float | None,
-        typer.Option(help="The chance that --max-error holds. [default: it holds on average]"),
+        common.share_option("Guarantee --max-error with this chance. [default: it is a target]"),
+    ] = None,
+    class_max_error: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CLASS=SHARE",
+            help="A stricter bound for the inputs routed to one class. A share of 1 removes it.",
+        ),
     ] = None,
     unknown_label: common.UnknownLabel = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON, with fractions.")] = False,
@@ -45,37 +53,44 @@ def calibrate(
 
     from grod import operations
     from grod._util.terminal import printable_json
-    from grod.model.calibrating import check_promise
+    from grod.model.calibrating import check_target
+    from grod.model.claims import calibration_summary, is_guaranteed
     from grod.storage.destination import claim
     from grod.storage.manifest import read_manifest
     from grod.storage.saved import open_model, write_model
 
-    check_promise(data is not None, reject_rate, max_error, confidence)
+    by_class = dict(map(_class_share, class_max_error or []))
+    check_target(data is not None, reject_rate, max_error, confidence, by_class)
     with claim(model, overwrite=True, kind=read_manifest(model)["kind"]) as destination:
         reading = common.reading(text_column, vector_column, label_column, encoding)
+        old = open_model(Path(model), device, to_embed=bool(data), embeddings_url=embeddings_url)
         new, _ = operations.calibrate(
-            open_model(Path(model), device, to_embed=bool(data), embeddings_url=embeddings_url),
+            old,
             operations.Data.of(data, **reading),
             unknown_label,
             reject_rate=reject_rate,
             max_error=max_error,
             confidence=confidence,
+            class_max_error=by_class,
         )
         with destination.staging() as folder:
             write_model(new, folder)
     calibration, bound = new.calibration, new.calibration.bound
-    routed = 1 - calibration.expected_unknown_share
     if json:
-        found = {
-            "rows": calibration.rows,
-            "routed": routed,
-            "reject_rate": calibration.promised_rate,
-            "max_error": calibration.max_error,
-            "confidence": bound and bound.confidence,
-        }
-        print(printable_json(found, 2))
+        print(printable_json(calibration_summary(new.detector, old.calibration), 2))
     elif bound:
-        promise = f"{routed:.0%} of traffic, with at most {100 * bound.max_error:g}% of that wrong"
-        common.print_lines([f"Saved {model}. It routes about {promise}"])
+        routed, rate = 1 - calibration.expected_unknown_share, f"{100 * bound.max_error:g}%"
+        aim = "with at most" if is_guaranteed(calibration) else "with a target of"
+        common.print_lines(
+            [f"Saved {model}. It routes about {routed:.0%} of traffic, {aim} {rate} of that wrong"]
+        )
     else:
         common.print_lines([f"Saved {model} with a reject rate of {calibration.promised_rate:.2%}"])
+
+
+def _class_share(pair: str) -> tuple[str, float]:
+    """A class's own name may hold an equals sign."""
+    name, _, share = pair.rpartition("=")
+    if not name:
+        raise InputError(f"--class-max-error takes CLASS=SHARE, such as fraud=0.01, not '{pair}'.")
+    return name, common.share(share)

@@ -68,6 +68,19 @@ UnknownLabel = Annotated[
 ]
 
 
+def share(text: str | float) -> float:
+    """A fraction, which may be typed as a percentage."""
+    typed = str(text).strip()
+    try:
+        return float(f"{typed[:-1].strip()}e-2" if typed.endswith("%") else typed)
+    except ValueError:
+        raise typer.BadParameter(f"{typed!r} is not a share such as 0.1 or 10%.") from None
+
+
+def share_option(help: str) -> Any:
+    return typer.Option(parser=share, metavar="SHARE", help=help)
+
+
 def is_first_process() -> bool:
     """Under `torchrun`, only the first process prints and writes."""
     return os.environ.get("RANK", "0") == "0" or not under_torchrun()

@@ -13,11 +13,13 @@ import typer
 
 from grod._util.terminal import printable, printable_json
 from grod.cli import common
+from grod.cli.tables import section
 from grod.errors import InputError
 from grod.report import require_report_extra
 
 log = logging.getLogger(__name__)
 
+LISTED_CLASSES = 20
 SHARES = {
     "routed": "Routed (given a label)",
     "wrong_among_routed": "Wrong among routed",
@@ -114,3 +116,26 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
     for name, measured in summary["ood"].items():
         yield f"Unknown inputs: {name} ({measured['rows']:,} rows)"
         yield from (line(title, measured[key]) for key, title in METRICS.items())
+    yield from _classes(summary["classes"])
+
+
+def _classes(classes: dict[str, dict[str, Any]]) -> Iterator[str]:
+    def weakness(name: str) -> float:
+        return min(x for x in map(classes[name].get, ("precision", "recall")) if x is not None)
+
+    def cells(name: str) -> list[str]:
+        rows, routed, *shares = classes[name].values()
+        return [
+            name,
+            f"{rows:,}",
+            f"{routed:,}",
+            *("–" if x is None else f"{x:.1%}" for x in shares),
+        ]
+
+    tested = [name for name, each in classes.items() if each["rows"] or each["routed"]]
+    yield from section(
+        "By class, after rejection, the weakest first",
+        ["class", ">rows", ">routed to it", ">precision", ">recall"],
+        [*map(cells, sorted(tested, key=weakness))],
+        LISTED_CLASSES,
+    )

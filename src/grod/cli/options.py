@@ -11,6 +11,7 @@ from typing import Annotated, Any, get_type_hints
 
 import typer
 
+from grod.cli.common import share_option
 from grod.errors import InputError
 from grod.options import Options
 
@@ -50,6 +51,8 @@ def _flag(field: Any) -> inspect.Parameter:
     # Naming a switch spares it a --no- form.
     spelled = [FLAGS.get(name, "--" + name.replace("_", "-"))] if name != "dropout" else []
     option = typer.Option(*spelled, help=field.metadata["help"], metavar=METAVARS.get(name))
+    if name == "reject_rate":
+        option = share_option(field.metadata["help"])
     return inspect.Parameter(
         name,
         inspect.Parameter.KEYWORD_ONLY,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -48,13 +48,15 @@ def train(
     with writing as destination:
         reading = common.reading(text_column, vector_column, label_column, encoding)
         sets = common.read_training_data(data, val, outliers, options, reading)
-        _warn_of_lost_promise(output, options)
 
         from grod import operations
+        from grod.detector.calibration import Calibration
         from grod.embedders import Access
         from grod.model.summary import describe_quality
+        from grod.storage.replacing import warn_of_replacing
         from grod.storage.saved import write_model
 
+        warn_of_replacing(output, Calibration([], options.reject_rate))
         own = None if destination is None else _workspace(destination, resume, overwrite)
         try:
             model = operations.train(sets, options, Access(embeddings_url=embeddings_url), own)
@@ -67,23 +69,6 @@ def train(
             common.print_lines([f"Saved a model of {len(model.labels)} classes to {output}"])
             for line in describe_quality(model.detector):
                 log.info(line)
-
-
-def _warn_of_lost_promise(output: Path, options: Options) -> None:
-    from grod.storage.manifest import read_manifest
-
-    with suppress(InputError):  # There is no model there, or only a damaged one.
-        old = read_manifest(output)
-        if bound := old.get("bound"):
-            before = f"--max-error {bound['max_error']:g}"
-        elif old["reject_rate"] != options.reject_rate:
-            before = f"--reject-rate {old['reject_rate']:g}"
-        else:
-            return
-        log.warning(
-            f"The model in {output} was calibrated with {before}. The new one starts from "
-            f"--reject-rate {options.reject_rate:g}; run grod calibrate to change that."
-        )
 
 
 def _workspace(destination: Destination, resume: bool, overwrite: bool) -> Path:

@@ -48,6 +48,7 @@ def update(
     from grod import operations
     from grod.model.summary import describe_quality
     from grod.storage.destination import claim
+    from grod.storage.replacing import warn_of_replacing
     from grod.storage.saved import kind_of_folder, open_model, write_model
 
     target = output or Path(model)
@@ -66,6 +67,8 @@ def update(
         )
         common.wait_for_all_processes()  # None may still be reading the folder.
         if destination is not None:
+            if output is not None:
+                warn_of_replacing(output, new.calibration)
             with destination.staging() as folder:
                 write_model(new, folder)
             saved = f"Saved a model of {len(new.labels)} classes to {target}"

@@ -24,6 +24,10 @@ def fingerprints(inputs: Iterable[Input]) -> np.ndarray:
     return np.frombuffer(rows, "<i8").astype(np.int64).reshape(-1, WIDTH)
 
 
+def unknown_fingerprints(rows: int) -> np.ndarray:
+    return np.zeros((rows, WIDTH), np.int64)
+
+
 def near_copy_groups(fingerprints: np.ndarray, digests: np.ndarray) -> np.ndarray:
     """(N,): the first row of each row's group. Rows with equal digests are always in one."""
     _, firsts, same = np.unique(digests, return_index=True, return_inverse=True)

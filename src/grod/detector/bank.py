@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from grod.data.near_copies import near_copy_groups
 from grod.embeddings import Embeddings
 
 # The class of a real unknown. As an index it is the last column of the votes.
@@ -21,10 +22,12 @@ class Bank:
     classes: np.ndarray  # (N,), an index into `labels`, or UNKNOWN
     embeddings: Embeddings
     digests: np.ndarray  # (N,), equal within a group of duplicates
-    previews: list[dict[str, Any]]  # each row's number and file, and its content if that is kept
+    previews: list[dict[str, Any]]  # each row's number, file and origin, and any kept content
     # Every input that the encoder or the head learnt from, even if its row has since been removed.
     training_digests: np.ndarray
     view_weights: Mapping[str, float]  # each view's share of a squared distance
+    # (N, W), which near-copies share. Zeros stand for a row whose input is not known any more.
+    fingerprints: np.ndarray
     # The classes whose name counts as one more example, and those names' embeddings.
     names: list[str] = field(default_factory=list)
     name_embeddings: Embeddings = field(default_factory=Embeddings)
@@ -51,6 +54,26 @@ class Bank:
         """The first row (G,) of each group of duplicates, and each row's group (N,)."""
         return np.unique(self.digests, return_index=True, return_inverse=True)[1:]
 
+    @cached_property
+    def families(self) -> np.ndarray:
+        """(N,): the first row that each is a near-copy or a duplicate of."""
+        return near_copy_groups(self.fingerprints, self.digests)
+
+    def families_with(self, fingerprints: np.ndarray, digests: np.ndarray) -> np.ndarray:
+        """`families` of these rows followed by others. One below N has a row of the bank."""
+        joined = np.vstack([self.fingerprints, fingerprints])
+        return near_copy_groups(joined, np.append(self.digests, digests))
+
+    def is_trained_on(self, families: np.ndarray, digests: np.ndarray) -> np.ndarray:
+        """Whether the encoder saw each of the last rows of `families`, or a near-copy of it."""
+        own, theirs = families[: len(self)], families[len(families) - len(digests) :]
+        return np.isin(digests, self.training_digests) | np.isin(theirs, own[self.trained])
+
+    @property
+    def origins(self) -> list[str]:
+        """Where each row's label came from."""
+        return [preview.get("origin", "") for preview in self.previews]
+
     def find(self, digests: np.ndarray) -> np.ndarray:
         """For each digest, the first row that has it, or -1."""
         if not len(self):
@@ -65,6 +88,7 @@ class Bank:
             classes=self.classes[rows],
             embeddings=self.embeddings.take(rows),
             digests=self.digests[rows],
+            fingerprints=self.fingerprints[rows],
             previews=[self.previews[i] for i in rows],
         )
 
@@ -76,6 +100,7 @@ class Bank:
             classes=np.concatenate([self.classes, other.classes]),
             embeddings=Embeddings.join([self.embeddings, other.embeddings]),
             digests=np.concatenate([self.digests, other.digests]),
+            fingerprints=np.vstack([self.fingerprints, other.fingerprints]),
             previews=self.previews + other.previews,
         )
 

@@ -33,11 +33,13 @@ class Calibration:
     A `bound` on wrong routings decides instead, and the scores then give only the p-values.
     """
 
-    scores: np.ndarray  # (n,), kept as a sorted, read-only copy
+    scores: Any  # (n,), kept as a sorted, read-only array
     reject_rate: float
     left_out: bool = False  # whether any score is of a bank row, with itself left out
     bound: ErrorBound | None = None
     traffic: Traffic | None = None  # what happens to the calibration rows, if they are traffic
+    # Classes that were added after the calibration set was given, and have no row in it.
+    newer_classes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         check_reject_rate(self.reject_rate)
@@ -105,7 +107,10 @@ class Calibration:
     def decide(self, decisions: Decisions) -> Decisions:
         """The one rule, which an export's graph runs too. A NaN or +inf score is never accepted."""
         risks = self.risks(decisions)
-        return replace(decisions, accepted=(risks <= self.threshold) & (risks < math.inf))
+        accepted = (risks <= self.threshold) & (risks < math.inf)
+        for each in self.bound.classes.values() if self.bound else ():
+            accepted = accepted & ~((decisions.guesses == each.index) & ~(risks <= each.threshold))
+        return replace(decisions, accepted=accepted)
 
     def p_values(self, scores: ArrayLike) -> np.ndarray:
         """(1 + the calibration scores at least as large) / (n + 1), and 0 for NaN and +inf.

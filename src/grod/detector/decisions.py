@@ -47,6 +47,12 @@ class Decisions:
     def take(self, rows: Any) -> Decisions:
         return Decisions(*(array[rows] for array in vars(self).values()))
 
+    def replacing(self, rows: np.ndarray, others: Decisions) -> Decisions:
+        """With the others in the places of these rows."""
+        order = np.arange(len(self))
+        order[rows] = len(self) + np.arange(len(others))
+        return Decisions.join([self, others]).take(order)
+
     def best_only(self) -> Decisions:
         """Without the other classes' probabilities, which many rows of many classes make large."""
         return replace(self, probabilities=np.empty((len(self), 0)))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,12 @@ from grod.detector.bank import UNKNOWN, Bank
 from grod.detector.calibration import Calibration
 from grod.detector.confidence import fit_temperature
 from grod.detector.decisions import Decisions, Scorer, score_all
-from grod.detector.routing import ErrorBound, Traffic, safest_threshold
-from grod.detector.votes import MOST_EXACT_ROWS, VoteScorer, fit_votes
+from grod.detector.fitting import fit_votes
+from grod.detector.routing import ClassBound, ErrorBound, Traffic, class_threshold, safest_threshold
+from grod.detector.votes import MOST_EXACT_ROWS, VoteScorer
 from grod.embeddings import Embeddings
+
+Compiler = Callable[[VoteScorer, Bank], Scorer]
 
 # An input's score differs from batch to batch by rounding. Calibration scores are raised by this
 # share of their spread, so that a calibration row which comes again is never on the threshold.
@@ -31,8 +35,23 @@ class CalibrationSet:
     digests: np.ndarray  # (N,)
     labels: list[str]  # "" for a known row of no stated class. Any other non-class is an unknown.
     embeddings: Embeddings  # none in a model of format 1
-    # The scorer's answers, if they are at hand. Some exports keep these and no embeddings.
+    fingerprints: np.ndarray  # (N, W), as the bank's
+    # The answers for these rows, if they are at hand. Some exports keep these and no embeddings.
     decisions: Decisions | None = None
+
+
+class CalibrationRows(NamedTuple):
+    """The rows that may calibrate: the encoder never saw them, nor any near-copy of them."""
+
+    families: np.ndarray
+    classes: np.ndarray
+    known: np.ndarray
+    decisions: Decisions  # with the row's family left out of the bank
+
+    def traffic(self, calibration: Calibration) -> Traffic:
+        routed = calibration.decide(self.decisions).accepted
+        wrong, rejected = routed & (self.decisions.guesses != self.classes), self.known & ~routed
+        return Traffic(len(routed), *(int(c.sum()) for c in (routed, wrong, self.known, rejected)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +59,7 @@ class Detector:
     bank: Bank
     scorer: Scorer
     calibration: Calibration
-    # The answer for each bank row with its group left out. Only votes have them.
+    # The answer for each bank row with its family left out. Only votes have them.
     left_out: Decisions | None = None
     calibration_set: CalibrationSet | None = None
 
@@ -51,34 +70,41 @@ class Detector:
         target: Calibration,
         calibration_set: CalibrationSet | None = None,
         max_rows: int = MOST_EXACT_ROWS,
-        compiled: Callable[[VoteScorer, Bank], Scorer] | None = None,
+        compiled: Compiler | None = None,
     ) -> Detector:
         """Fit the votes, and set a threshold for the rate or the bound that `target` has.
 
         `compiled` turns the votes into the scorer that will run, before that sets the threshold.
         """
-        votes, left_out_votes, scores = fit_votes(bank, max_rows)
-        votes = _with_temperature(votes, bank, left_out_votes, calibration_set)
-        left_out = Decisions.join(
+        families, given, copies, queries = bank.families, calibration_set, np.arange(0), None
+        if given is not None:
+            families, copies = _near_copies(bank, given)
+            queries = given.embeddings.take(copies) if len(copies) else None
+        judged = np.append(families[: len(bank)], families[len(bank) :][copies])
+        votes, left_out_votes, scores = fit_votes(bank, max_rows, judged, queries)
+        votes = _with_temperature(votes, bank, left_out_votes, given, families)
+        found = Decisions.join(
             votes.decisions(left_out_votes[rows], scores[rows]).best_only()
             for rows in chunks(len(scores))
-        ).take(bank.groups[1])
+        )
         scorer = compiled(votes, bank) if compiled else votes
-        calibration_set = calibration_set and replace(calibration_set, decisions=None)
-        return cls(bank, scorer, target, left_out, calibration_set).recalibrated()
+        if given is not None:
+            scored = score_all(scorer, given.embeddings, best_only=True)
+            of_copies = found.take(slice(len(bank.groups[0]), None))
+            given = replace(given, decisions=scored.replacing(copies, of_copies))
+        return cls(bank, scorer, target, found.take(bank.groups[1]), given).recalibrated()
 
     def decide(self, embeddings: Embeddings) -> Decisions:
         return self.calibration.decide(score_all(self.scorer, embeddings))
 
     def judge(self, digests: np.ndarray, embeddings: Embeddings) -> Decisions:
-        """Decide fairly: a row that is in the bank is scored with its group left out."""
+        """Decide fairly: a row that is in the bank is scored with its family left out."""
         return self._fairly(digests, score_all(self.scorer, embeddings, best_only=True))
 
     def _fairly(self, digests: np.ndarray, scored: Decisions) -> Decisions:
         if self.left_out is not None:
             rows = self.bank.find(digests)
-            own = len(self.left_out) + np.arange(len(rows))
-            scored = Decisions.join([self.left_out, scored]).take(np.where(rows < 0, own, rows))
+            scored = scored.replacing(rows >= 0, self.left_out.take(rows[rows >= 0]))
         return self.calibration.decide(scored)
 
     @property
@@ -87,61 +113,107 @@ class Detector:
         rows = self.calibration_set
         return bool(rows.embeddings or rows.decisions if rows else self.left_out)
 
-    def calibration_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, Decisions]:
-        """The digests, classes, known marks and decisions of the rows that may calibrate.
-
-        The one rule: the encoder never trained on the row, and its group is left out of its score.
-        """
+    def calibration_rows(self) -> CalibrationRows:
+        bank = self.bank
         if (rows := self.calibration_set) is None:
             assert self.left_out is not None
-            digests, classes, decisions = self.bank.digests, self.bank.classes, self.left_out
+            digests, families, classes, found = (
+                bank.digests,
+                bank.families,
+                bank.classes,
+                self.left_out,
+            )
             known = classes != UNKNOWN
         else:
-            digests = rows.digests
-            classes = np.array(match_labels(rows.labels, self.bank.labels), dtype=int)
+            digests, families = rows.digests, bank.families_with(rows.fingerprints, rows.digests)
+            classes = np.array(match_labels(rows.labels, bank.labels), dtype=int)
             known = (classes != UNKNOWN) | np.array([not x for x in rows.labels], dtype=bool)
             scored = rows.decisions or score_all(self.scorer, rows.embeddings, best_only=True)
-            decisions = self._fairly(digests, scored)
-        fresh = np.flatnonzero(~np.isin(digests, self.bank.training_digests))
-        return digests[fresh], classes[fresh], known[fresh], decisions.take(fresh)
+            found = self._fairly(digests, scored)
+        fresh = np.flatnonzero(~bank.is_trained_on(families, digests))
+        own = families[len(families) - len(digests) :]
+        return CalibrationRows(own[fresh], classes[fresh], known[fresh], found.take(fresh))
 
-    def with_reject_rate(self, rate: float, rows: CalibrationSet | None = None) -> Detector:
+    def with_reject_rate(
+        self, rate: float, rows: CalibrationSet | None = None, compiled: Compiler | None = None
+    ) -> Detector:
         target = replace(self.calibration, reject_rate=rate, bound=None, traffic=None)
+        return self._with_target(target, rows, compiled)
+
+    def with_max_error(
+        self,
+        max_error: float,
+        confidence: float | None,
+        rows: CalibrationSet | None = None,
+        class_max_error: Mapping[str, float] | None = None,
+        compiled: Compiler | None = None,
+    ) -> Detector:
+        classes = {name: ClassBound(share) for name, share in (class_max_error or {}).items()}
+        # The weight comes from the earlier calibration, so that the rows do not rank themselves.
+        bound = ErrorBound(max_error, confidence, self.calibration.doubt_weight, np.inf, classes)
+        return self._with_target(replace(self.calibration, bound=bound), rows, compiled)
+
+    def _with_target(
+        self, target: Calibration, rows: CalibrationSet | None, compiled: Compiler | None
+    ) -> Detector:
+        if rows is not None:
+            target, max_rows = (
+                replace(target, newer_classes=()),
+                self.scorer.settings.get("max_rows"),
+            )
+            # Only a fit can leave a row's near-copies out.
+            if self.left_out and max_rows and len(_near_copies(self.bank, rows)[1]):
+                return Detector.fit(self.bank, target, rows, max_rows, compiled)
         detector = replace(self, calibration=target, calibration_set=rows or self.calibration_set)
         return detector.recalibrated() if detector.can_recalibrate else detector
 
-    def with_max_error(
-        self, max_error: float, confidence: float | None, rows: CalibrationSet
-    ) -> Detector:
-        # The weight comes from the earlier calibration, so that the rows do not rank themselves.
-        bound = ErrorBound(max_error, confidence, self.calibration.doubt_weight, np.inf)
-        target = replace(self.calibration, bound=bound)
-        return replace(self, calibration=target, calibration_set=rows).recalibrated()
-
     def recalibrated(self) -> Detector:
         """The same target, with its threshold set from the rows that may calibrate."""
-        digests, classes, known, decisions = self.calibration_rows()
-        # Each group of duplicates counts once.
-        once = np.flatnonzero(known)[np.unique(digests[known], return_index=True)[1]]
-        scores = decisions.ood_scores[once]
+        rows, target, given = self.calibration_rows(), self.calibration, self.calibration_set
+        counted = np.flatnonzero(rows.known)
+        # Among examples, a family counts once. In a set that the user gives, repeats are traffic.
+        if given is None:
+            counted = counted[np.unique(rows.families[counted], return_index=True)[1]]
+        scores = rows.decisions.ood_scores[counted]
         margin = ROUNDING_MARGIN * float(scores.std()) if len(scores) else 0.0
-        wrong, bound = decisions.guesses != classes, self.calibration.bound
-        if bound is not None:
-            # Here repeats do count: a frequent message is that much more of the traffic.
-            risks = self.calibration.risks(decisions)
-            threshold = safest_threshold(risks, wrong, bound.max_error, bound.confidence)
-            bound = replace(bound, threshold=threshold + margin)
-        left_out = self.left_out is not None and bool((self.bank.find(digests) >= 0).any())
-        calibration = Calibration(scores + margin, self.calibration.reject_rate, left_out, bound)
-        if self.calibration_set is not None and (bound or not known.all()):
-            routed = calibration.decide(decisions).accepted
-            counts = (np.ones_like(routed), routed, routed & wrong, known, known & ~routed)
-            calibration = replace(calibration, traffic=Traffic(*(int(c.sum()) for c in counts)))
+        calibration = replace(
+            target,
+            scores=scores + margin,
+            left_out=self.left_out is not None and bool((rows.families < len(self.bank)).any()),
+            bound=target.bound and self._bound(target.bound, rows, margin),
+            traffic=None,
+        )
+        if given is not None and (target.bound or not rows.known.all()):
+            calibration = replace(calibration, traffic=rows.traffic(calibration))
         return replace(self, calibration=calibration)
+
+    def _bound(self, bound: ErrorBound, rows: CalibrationRows, margin: float) -> ErrorBound:
+        guesses, risks = rows.decisions.guesses, self.calibration.risks(rows.decisions)
+        wrong, classes = guesses != rows.classes, {}
+        overall = safest_threshold(risks, wrong, bound.max_error, bound.confidence)
+        bound = replace(bound, threshold=overall)
+        for name, each in bound.classes.items():
+            own = guesses == (index := self.bank.labels.index(name))
+            threshold = class_threshold(name, risks[own], wrong[own], len(own), bound) + margin
+            routed = own & (risks <= threshold)
+            counts = int(routed.sum()), int(wrong[routed].sum())
+            classes[name] = ClassBound(each.max_error, index, threshold, *counts)
+        return replace(bound, threshold=overall + margin, classes=classes)
+
+
+def _near_copies(bank: Bank, rows: CalibrationSet) -> tuple[np.ndarray, np.ndarray]:
+    """The families of both, and the rows that the bank lacks but has a near-copy of."""
+    families = bank.families_with(rows.fingerprints, rows.digests)
+    is_copy = (families[len(bank) :] < len(bank)) & (bank.find(rows.digests) < 0)
+    return families, np.flatnonzero(is_copy)
 
 
 def _with_temperature(
-    scorer: VoteScorer, bank: Bank, left_out_votes: np.ndarray, given: CalibrationSet | None
+    scorer: VoteScorer,
+    bank: Bank,
+    left_out_votes: np.ndarray,
+    given: CalibrationSet | None,
+    families: np.ndarray,
 ) -> VoteScorer:
     """Fit it on the bank's rows that the encoder never saw, or else on the calibration set."""
     first = bank.groups[0]
@@ -150,7 +222,7 @@ def _with_temperature(
     votes = left_out_votes[rows]
     if len(rows) < FEWEST_FOR_TEMPERATURE and given is not None:
         classes = np.array(match_labels(given.labels, bank.labels))
-        usable = (classes != UNKNOWN) & (bank.find(given.digests) < 0)
+        usable = (classes != UNKNOWN) & (families[len(bank) :] >= len(bank))
         rows = np.flatnonzero(usable)[:MOST_FOR_TEMPERATURE]
         votes = scorer.forward(given.embeddings.take(rows), np)[0]
     if len(rows) < FEWEST_FOR_TEMPERATURE:

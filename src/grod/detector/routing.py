@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from grod.data.cells import counted, quoted
 from grod.errors import InputError, option
 
 # The weight of 1 − confidence in the risk, in standard deviations of the OOD score.
@@ -30,13 +31,31 @@ class Traffic:
     known: int
     known_rejected: int
 
+    @property
+    def unknowns_caught(self) -> float | None:
+        """The share of the unknown rows that is rejected."""
+        unknown = self.rows - self.known
+        return (self.rows - self.routed - self.known_rejected) / unknown if unknown else None
+
+
+@dataclass(frozen=True)
+class ClassBound:
+    """A bound on the share that is wrong of the inputs routed to one class."""
+
+    max_error: float
+    index: int = -1  # the class's
+    threshold: float = math.inf  # on the risk, and never above the overall one
+    routed: int = 0  # of the calibration rows
+    wrong: int = 0
+
 
 @dataclass(frozen=True)
 class ErrorBound:
     max_error: float
-    confidence: float | None  # None bounds the error on average
+    confidence: float | None  # With None, `max_error` is a target and no guarantee.
     doubt_weight: float
     threshold: float  # on the risk
+    classes: dict[str, ClassBound] = field(default_factory=dict)
 
 
 def error_bounds(wrong: np.ndarray, routed: np.ndarray, confidence: float | None) -> np.ndarray:
@@ -48,12 +67,20 @@ def error_bounds(wrong: np.ndarray, routed: np.ndarray, confidence: float | None
     return np.where(wrong < routed, betaincinv(wrong + 1, routed - wrong, confidence), 1.0)
 
 
-def error_interval(wrong: Any, routed: Any) -> tuple[np.ndarray, np.ndarray]:
+def error_interval(wrong: Any, routed: Any, z: float = 1.959964) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's 95% interval for the share that is wrong. It is 0 to 1 where nothing is routed."""
-    z = 1.959964
     half = z * np.sqrt(wrong * (routed - wrong) / np.maximum(routed, 1) + z**2 / 4)
     low, high = ((wrong + z**2 / 2 + side * half) / (routed + z**2) for side in (-1, 1))
     return low.clip(0, 1), high.clip(0, 1)
+
+
+def selected_interval(wrong: int, routed: int) -> tuple[float, float]:
+    """A 95% interval at a threshold that was chosen for having few errors on these same rows.
+
+    That choice flatters the error, so this is Wilson's 99% interval.
+    """
+    low, high = error_interval(wrong, routed, z=2.575829)
+    return float(low), float(high)
 
 
 def routing_curve(risk: np.ndarray, wrong: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -69,15 +96,52 @@ def safest_threshold(
     risk: np.ndarray, wrong: np.ndarray, max_error: float, confidence: float | None
 ) -> float:
     """The largest risk (N,) to route, given which rows (N,) would be `wrong` if routed."""
+    routed, errors, passes = _tested(risk, wrong, max_error, confidence)
+    if not passes.any():
+        raise _out_of_reach(errors, routed, max_error, confidence)
+    return float(np.sort(risk)[routed[passes][-1] - 1])
+
+
+def class_threshold(
+    name: str, risk: np.ndarray, wrong: np.ndarray, rows: int, bound: ErrorBound
+) -> float:
+    """The same for the rows whose best guess is this class, of `rows` in all.
+
+    Only a threshold within the overall one is taken, so no other class is affected.
+    """
+    max_error, confidence = bound.classes[name].max_error, bound.confidence
+    within = int((risk <= bound.threshold).sum())
+    routed, errors, passes = _tested(risk, wrong, max_error, confidence)
+    if (passes := passes & (routed <= within)).any():
+        count = routed[passes][-1]
+        is_no_stricter = count == within and confidence is None
+        return bound.threshold if is_no_stricter else float(np.sort(risk)[count - 1])
+    least = math.log(1 - confidence, 1 - max_error) if confidence else 1 / max_error - 1
+    fewest, kept = math.ceil(least - 1e-9), routed <= within
+    more = f"Label at least {fewest:,} more rows of traffic that the model routes to it."
+    if within:
+        more = _more_labels(errors[kept], routed[kept], rows, max_error, confidence)
+    raise OutOfReach(
+        f"A bound of {100 * max_error:g}% for {quoted(name)} cannot be reached, so nothing was "
+        f"changed. It needs at least {counted(fewest, 'row')} routed to that class without an "
+        f"error, and {within:,} of the {rows:,} rows are routed there, "
+        f"{errors[kept].max(initial=0):,} of them wrongly. {more}"
+    )
+
+
+def _tested(
+    risk: np.ndarray, wrong: np.ndarray, max_error: float, confidence: float | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `routing_curve`, and which of its thresholds keep the bound."""
+    if not len(risk):
+        return np.empty(0, int), np.empty(0, int), np.empty(0, bool)
     routed, errors = routing_curve(risk, wrong)
     passes = error_bounds(errors, routed, confidence) <= max_error
     if confidence is not None:
         tested = np.unique(np.searchsorted(routed, _sequence(len(risk), max_error, confidence)))
         reached = tested[np.logical_and.accumulate(passes[tested])]
         passes = np.isin(np.arange(len(routed)), reached)
-    if not passes.any():
-        raise _out_of_reach(errors, routed, max_error, confidence)
-    return float(np.sort(risk)[routed[passes][-1] - 1])
+    return routed, errors, passes
 
 
 def _sequence(rows: int, max_error: float, confidence: float) -> np.ndarray:
@@ -107,22 +171,22 @@ def _out_of_reach(
     steps = (step / 100 for step in range(math.floor(100 * max_error) + 1, 100))
     least = next(filter(reachable, steps), None)
     can = f"The lowest that it can reach is {least:g}." if least else "It can reach no bound."
-    # The same traffic, with more of it labelled.
-    factors = (1.25, 1.5, 2, 3, 5, 10, 20, 50, 100, 1000)
-    large = routed >= (FIRST_TESTED_SHARE * rows if confidence else 1)
-    for factor in factors:
-        if (error_bounds(factor * errors, factor * routed, confidence) <= max_error)[large].any():
-            more = (
-                f"About {math.ceil((factor - 1) * rows):,} more labelled rows could reach it, if "
-                "they turn out like these."
-            )
-            break
-    else:
-        more = (
-            "More labels alone would not help, as even its safest rows are wrong too often: "
-            "the model must learn from these rows first."
-        )
     return OutOfReach(
-        f"{option('max_error', max_error)} cannot be promised from a sample of {rows:,} rows, so "
-        f"nothing was changed. {can} {more}"
+        f"{option('max_error', max_error)} cannot be reached with a sample of {rows:,} rows, so "
+        f"nothing was changed. {can} {_more_labels(errors, routed, rows, max_error, confidence)}"
+    )
+
+
+def _more_labels(
+    errors: np.ndarray, routed: np.ndarray, rows: int, max_error: float, confidence: float | None
+) -> str:
+    """What the same traffic would give, with more of it labelled."""
+    large = routed >= (FIRST_TESTED_SHARE * routed[-1] if confidence else 1)
+    for more in np.unique(np.ceil(rows * np.geomspace(0.02, 1000, 200)).astype(int)):
+        factor = 1 + more / rows
+        if (error_bounds(factor * errors, factor * routed, confidence) <= max_error)[large].any():
+            return f"About {more:,} more labelled rows could reach it, if they turn out like these."
+    return (
+        "More labels alone would not help, as even its safest rows are wrong too often: the model "
+        "must learn from these rows first."
     )

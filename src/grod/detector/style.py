@@ -35,15 +35,18 @@ def trust_in_votes(separation: float) -> float:
     return float(np.interp(separation, (MIXED_BELOW, SEPARATE_FROM), (0, 1)))
 
 
-def fit_distance(view: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def fit_distance(
+    view: np.ndarray, copies: np.ndarray | None = None, originals: np.ndarray | None = None
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """One Gaussian over the view's rows (N, d) at unit length.
 
-    Returns what `distance` needs, and each row's `distance` from a fit without it.
+    Returns what `distance` needs, and each row's `distance` from a fit without it. Those of any
+    `copies` (C, d) follow, each from a fit without the row that `originals` (C,) names.
     """
     count, width = view.shape
     parts = list(chunks(count))
 
-    def unit(rows: slice) -> np.ndarray:
+    def unit(rows: Any) -> np.ndarray:
         return unit_length(view[rows].astype(np.float64))
 
     mean = sum(unit(rows).sum(axis=0) for rows in parts) / count
@@ -57,6 +60,11 @@ def fit_distance(view: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
     left_out = np.sqrt(shift**2 * squares[:, 0] / (1 - shift * squares[:, 0]).clip(min=1e-9))
     # Rows that are all alike would otherwise make rounding look unknown.
     centre, spread = left_out.mean(), max(left_out.std(), 0.01 * left_out.mean(), width**-0.5 / 1e3)
+    if copies is not None and originals is not None:
+        own = (unit(originals) - mean) @ whitening
+        theirs = (unit_length(copies.astype(np.float64)) - mean) @ whitening + (shift - 1) * own
+        along = np.vecdot(own, theirs) ** 2 / (1 - shift * squares[originals, 0]).clip(min=1e-9)
+        left_out = np.append(left_out, np.sqrt(np.vecdot(theirs, theirs) + shift * along))
     fitted = {"mean": mean, "whitening": whitening / spread, "offset": np.array([centre / spread])}
     return {k: v.astype(np.float32) for k, v in fitted.items()}, (left_out - centre) / spread
 

@@ -35,8 +35,8 @@ from grod.graph.quantise import quantise
 from grod.graph.votes import votes_graph
 from grod.methods.head_scorer import HeadScorer
 from grod.model import Model
-from grod.model.calibrating import calibration_set_of, usable_rows
-from grod.model.summary import announce_promise
+from grod.model.calibrating import scored_calibration_set, usable_rows
+from grod.model.claims import announce_threshold
 
 log = logging.getLogger(__name__)
 
@@ -110,10 +110,10 @@ def export_model(
         else:
             export = joined(model.detector, scoring.SerializeToString(), int8=True)
             check_batching(export, probes)
-            given = calibration_set_of(export, int8_rows)
+            given = scored_calibration_set(export, int8_rows)
             detector = replace(export.detector, calibration_set=given).recalibrated()
             export = replace(export, detector=detector)
-        announce_promise(export.calibration)
+        announce_threshold(export.calibration)
         change = compare(model, export, int8_rows)
     return (export if examples else _without_examples(export)), change
 
@@ -122,7 +122,7 @@ def _without_examples(export: Model) -> Model:
     none, detector, info = digests([]), export.detector, export.info
     bank = detector.bank.take(np.arange(0))
     bank = replace(bank, training_digests=none, names=[], name_embeddings=Embeddings())
-    no_rows = CalibrationSet(none, [], Embeddings())
+    no_rows = CalibrationSet(none, [], Embeddings(), bank.fingerprints)
     return Model(
         export.embedder,
         replace(detector, bank=bank, left_out=None, calibration_set=no_rows),

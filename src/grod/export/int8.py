@@ -19,6 +19,7 @@ from grod.embedders.exported import ExportedEmbedder
 from grod.embeddings import Embeddings
 from grod.errors import InputError, option
 from grod.model import Model
+from grod.model.bank_rows import calibration_set_of
 from grod.model.finding import find_inputs
 
 log = logging.getLogger(__name__)
@@ -72,7 +73,10 @@ def own_calibration_rows(model: Model, at_hand: Sequence[Input] = ()) -> Example
 
 def _calibrating_rows(bank: Bank) -> np.ndarray:
     first = bank.groups[0]
-    return first[~bank.trained[first] & (bank.classes[first] != UNKNOWN)]
+    rows = first[~bank.trained[first] & (bank.classes[first] != UNKNOWN)]
+    if len(rows) > MOST_BANK_ROWS:  # They become a calibration set, where every row counts.
+        rows = rows[np.sort(np.unique(bank.families[rows], return_index=True)[1])]
+    return rows
 
 
 def int8_view_weights(model: Model) -> dict[str, float]:
@@ -106,12 +110,13 @@ def refit(model: Model, encoder: ExportedEmbedder, examples: Examples, are_own: 
         name_embeddings=bank.name_embeddings.only(*views),
         view_weights=encoder.view_weights,
     )
-    given: CalibrationSet | None = CalibrationSet(digests_of(examples), examples.labels, quantised)
+    given: CalibrationSet | None = calibration_set_of(examples, quantised)
     if are_own and not detector.calibration_set and len(_calibrating_rows(bank)) == len(examples):
         given = None  # The bank goes on calibrating itself, with the rows that updates add.
     log.info("Fitting the votes again.")
+    target = detector.calibration if are_own else replace(detector.calibration, newer_classes=())
     max_rows = detector.scorer.settings["max_rows"]
-    return Detector.fit(bank, detector.calibration, given, max_rows, encoder.compiled)
+    return Detector.fit(bank, target, given, max_rows, encoder.compiled)
 
 
 def compare(model: Model, quantised: Model, examples: Examples) -> Change:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ def add_decision(graph: onnx.GraphProto, calibration: Calibration) -> None:
     probabilities: Any = Symbol(nodes, "probabilities", np.float64)
     scores: Any = Symbol(nodes, "ood_score", np.float64)
     guesses = probabilities.apply("ArgMax", axis=1, keepdims=0, output="best_class")
+    guesses = replace(guesses, dtype=np.int64)
     confidences: Any = amax(probabilities, axis=1)
     finite = scores < np.inf
     decided: Any = calibration.decide(

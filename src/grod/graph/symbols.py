@@ -36,6 +36,10 @@ class Symbol:
     __sub__, __rsub__ = _operator("Sub"), _operator("Sub", swapped=True)
     __truediv__, __pow__, __matmul__ = _operator("Div"), _operator("Pow"), _operator("MatMul")
     __lt__, __le__, __and__ = _operator("Less"), _operator("LessOrEqual"), _operator("And")
+    __eq__ = _operator("Equal")  # type: ignore[assignment]
+
+    def __invert__(self) -> Symbol:
+        return self.apply("Not")
 
     def __getitem__(self, key: tuple[slice, int | slice]) -> Symbol:
         """One column, or the first few."""

@@ -9,7 +9,10 @@ import numpy as np
 from grod._util.arrays import unit_length
 from grod.data import MODALITIES, Examples, match_labels
 from grod.data.joining import UNKNOWN_LABEL, digests, digests_of
+from grod.data.near_copies import fingerprints
 from grod.detector.bank import UNKNOWN, Bank
+from grod.detector.decisions import Decisions
+from grod.detector.detector import CalibrationSet
 from grod.embedders import Embedder
 from grod.embeddings import Embeddings
 
@@ -27,16 +30,29 @@ def bank_of(
     """A row whose label is not among `labels` is a real unknown."""
     preview = MODALITIES[examples.modality].preview
     sources = [{"source": source} for source in examples.sources] or [{}] * len(examples)
-    rows = zip(examples.rows, sources, examples.inputs, strict=True)
+    previews = [
+        {"row": row, **source, **preview(item, keep_content), **({"origin": by} if by else {})}
+        for row, source, item, by in zip(
+            examples.rows, sources, examples.inputs, examples.origins, strict=True
+        )
+    ]
     return Bank(
         labels,
         np.array(match_labels(examples.labels, labels), dtype=np.int64),
         embeddings,
         digests_of(examples),
-        [{"row": row, **source, **preview(item, keep_content)} for row, source, item in rows],
+        previews,
         digests([]) if training_digests is None else training_digests,
         embedder.view_weights,
+        fingerprints(examples.inputs),
     )
+
+
+def calibration_set_of(
+    examples: Examples, embeddings: Embeddings, decisions: Decisions | None = None
+) -> CalibrationSet:
+    marks = fingerprints(examples.inputs)
+    return CalibrationSet(digests_of(examples), examples.labels, embeddings, marks, decisions)
 
 
 def nearest_rows(bank: Bank, features: np.ndarray, count: int) -> list[list[dict[str, Any]]]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from grod.data.cells import counted, listing, quoted
 from grod.detector.bank import UNKNOWN
-from grod.detector.calibration import Calibration, rows_needed
 from grod.errors import option
+from grod.model.claims import describe_threshold, is_as_asked, warn_of_few_rows
 
 if TYPE_CHECKING:
     from grod.detector.decisions import Decisions
@@ -23,56 +23,13 @@ WEAKEST_CLASSES = 3
 OFTEN, SURPRISE = 0.25, 0.01
 
 
-def describe_promise(calibration: Calibration) -> str:
-    rows, asked = len(calibration.scores), calibration.reject_rate
-    if (bound := calibration.bound) and (traffic := calibration.traffic):
-        how = f"with {100 * bound.confidence:g}% confidence" if bound.confidence else "on average"
-        return (
-            f"At most {100 * bound.max_error:g}% of routed inputs are wrong, {how}. About "
-            f"{traffic.routed / traffic.rows:.0%} of traffic will be routed ({traffic.routed:,} of "
-            f"the {traffic.rows:,} calibration rows, {traffic.wrong:,} of them wrongly)."
-        )
-    if asked == 0:
-        return "The reject rate is 0, so the model never says unknown."
-    if rows == 0:
-        return (
-            "No rows could be held out to set a threshold, so the model never says unknown. "
-            f"Calibrate it with at least {rows_needed(asked)} fresh known inputs."
-        )
-    if calibration.promised_rate > asked:
-        return (
-            f"A reject rate of {100 * asked:g}% needs {rows_needed(asked)} calibration rows, and "
-            f"there are {rows}. The rate that can be promised is {calibration.promised_rate:.1%}. "
-            "Calibrate with more known inputs to lower it."
-        )
-    if calibration.left_out:
-        return (
-            f"The threshold rejects about {100 * asked:g}% of known inputs on average "
-            f"({rows:,} calibration rows, each scored with itself left out)."
-        )
-    return (
-        f"The threshold rejects at most {100 * asked:g}% of known inputs in expectation "
-        f"({rows:,} calibration rows)."
-    )
-
-
-def is_kept(calibration: Calibration) -> bool:
-    """Whether there were rows enough for the promise that was asked for."""
-    return bool(calibration.bound) or calibration.promised_rate == calibration.reject_rate
-
-
-def announce_promise(calibration: Calibration) -> None:
-    log.log(
-        logging.INFO if is_kept(calibration) else logging.WARNING, describe_promise(calibration)
-    )
-
-
 def warn_of_weaknesses(detector: Detector) -> None:
-    """Warn of a promise that too few rows back, and of classes that would often be rejected."""
+    """Warn of a target that too few rows back, and of classes that would often be rejected."""
     from scipy.special import bdtrc
 
-    if not is_kept(detector.calibration):
-        log.warning(describe_promise(detector.calibration))
+    if not is_as_asked(detector.calibration):
+        log.warning(describe_threshold(detector.calibration))
+    warn_of_few_rows(detector.calibration)
     # Even a row that the encoder trained on counts here: if it is rejected, new ones will be.
     classes, decisions = _unseen_rows(detector, also_trained=True)
     labels, rejected = detector.bank.labels, detector.calibration.decide(decisions).rejected
@@ -89,7 +46,7 @@ def warn_of_weaknesses(detector: Detector) -> None:
 
 
 def describe_quality(detector: Detector) -> list[str]:
-    """Accuracy, the weakest classes, and what the threshold does and does not promise."""
+    """Accuracy, the weakest classes, and what the threshold does and does not bound."""
     lines, labels = [], detector.bank.labels
     classes, decisions = _unseen_rows(detector)
     if len(classes):
@@ -107,8 +64,8 @@ def describe_quality(detector: Detector) -> list[str]:
             lines.append(
                 f"The weakest classes, with the rows they get right: {', '.join(weakest)}."
             )
-    if is_kept(detector.calibration):
-        lines.append(describe_promise(detector.calibration))
+    if is_as_asked(detector.calibration):
+        lines.append(describe_threshold(detector.calibration))
     if not detector.calibration.bound:
         lines.append(
             "All this holds for inputs like these rows. Real traffic usually differs, and nothing "
@@ -124,19 +81,19 @@ def _bank_has_unseen_rows(detector: Detector) -> bool:
 
 
 def _unseen_rows(detector: Detector, also_trained: bool = False) -> tuple[np.ndarray, Decisions]:
-    """The classes and decisions of known rows that had no say in them, each group once."""
+    """The classes and decisions of known rows that had no say in them, each family once."""
     if detector.left_out and (
         also_trained or _bank_has_unseen_rows(detector) or not detector.calibration_set
     ):
         bank = detector.bank
         rows = np.flatnonzero(also_trained | ~bank.trained)
         found, classes, decisions = (
-            bank.digests[rows],
+            bank.families[rows],
             bank.classes[rows],
             detector.left_out.take(rows),
         )
     else:
         found, classes, _, decisions = detector.calibration_rows()
-    once = np.unique(found, return_index=True)[1]
+    once = np.unique(np.stack([found, classes]), axis=1, return_index=True)[1]
     once = once[classes[once] != UNKNOWN]
     return classes[once], decisions.take(once)

@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import logging
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grod.data import Examples, label_name, match_labels
+from grod.data import Examples, match_labels
 from grod.data.cells import counted, listing, quoted
 from grod.data.joining import UNKNOWN_LABEL, digests_of
-from grod.data.labels import label_key
+from grod.data.labels import checked_label, label_key, lookalikes
 from grod.data.limits import MAX_CLASSES
+from grod.data.origins import by_person
 from grod.detector.bank import UNKNOWN, Bank
-from grod.detector.detector import Detector
-from grod.detector.routing import OutOfReach
-from grod.detector.votes import VOTES, check_size
+from grod.detector.calibration import Calibration
+from grod.detector.detector import CalibrationSet, Detector
+from grod.detector.fitting import check_size
+from grod.detector.routing import ClassBound, OutOfReach
+from grod.detector.votes import VOTES
 from grod.embedders.batches import embed_finite
 from grod.embeddings import Embeddings
 from grod.errors import InputError, option
 from grod.model.bank_rows import bank_of
-from grod.model.calibrating import require_label
+from grod.model.calibrating import classes_named, require_label
 from grod.model.class_names import with_class_names
+from grod.model.finding import with_fingerprints
+from grod.model.label_origins import teaching_rows
 from grod.model.model import Model
 from grod.model.summary import warn_of_weaknesses
 
@@ -98,18 +102,18 @@ def update_model(
     elif examples is not None and unknown_label not in model.info.unknown_labels:
         require_label(examples, unknown_label)
 
+    model = with_fingerprints(model, examples.inputs if examples else ())
     bank = model.detector.bank
     sizes = dict(zip(bank.labels, bank.class_sizes.tolist(), strict=True))
-    removed = _classes_named(remove, bank.labels, "remove")
+    removed = classes_named(remove, bank.labels, "remove")
     bank = _without_classes(bank, removed)
     renamed = _new_names(rename, bank.labels, info.unknown_marks)
     names = [renamed.get(name, name) for name in bank.labels]
     bank = bank.relabelled([None if name == UNKNOWN_LABEL else name for name in names])
     known, counts = bank.labels, Counter[str]()
     if examples is not None:
-        labels = _spelled_as_known(
-            _after_renaming(examples.labels, renamed), known, info.unknown_marks
-        )
+        examples = teaching_rows(examples, _labelled_by_person(bank, model.detector))
+        labels = _spelled_as_known(examples.labels, known, info.unknown_marks)
         examples = replace(
             examples, labels=labels, sources=examples.sources or [examples.source] * len(examples)
         )
@@ -121,22 +125,15 @@ def update_model(
         left = listing(map(quoted, bank.labels)) or "none"
         raise InputError(f"A model needs at least two classes, and this update would leave {left}.")
 
-    sample = model.detector.calibration_set
-    if sample is not None:
-        labels = _after_renaming(sample.labels, renamed)
-        if examples is not None:  # A calibration row that is given again takes its new label.
-            given = dict(zip(digests_of(examples).tolist(), examples.labels, strict=True))
-            labels = [
-                given.get(*each) for each in zip(sample.digests.tolist(), labels, strict=True)
-            ]
-        sample = replace(sample, labels=labels)
+    sample = _relabelled(model.detector.calibration_set, renamed, examples)
+    target = _target_after(model.calibration, known, bank.labels, renamed, removed, sample)
     try:
         bank = with_class_names(bank, model.embedder)
         max_rows, compiled = model.detector.scorer.settings["max_rows"], model.embedder.compiled
-        detector = Detector.fit(bank, model.calibration, sample, max_rows, compiled)
+        detector = Detector.fit(bank, target, sample, max_rows, compiled)
     except OutOfReach as error:
         raise InputError(
-            f"This update would break the model's promise. {error} To update anyway, first "
+            f"This update would break the model's bound. {error} To update anyway, first "
             f"calibrate with a larger {option('max_error')}, or with {option('reject_rate')}."
         ) from None
     warn_of_weaknesses(detector)
@@ -153,14 +150,51 @@ def update_model(
     return replace(model, detector=detector, info=info), changes
 
 
-def _classes_named(names: Sequence[str], labels: list[str], verb: str) -> list[str]:
-    found = match_labels(names, labels)
-    if -1 in found:
-        raise InputError(
-            f"Cannot {verb} {quoted(names[found.index(-1)])}: the model has no such class. Its "
-            f"classes are: {listing(map(quoted, labels), 30)}."
-        )
-    return [labels[i] for i in found]
+def _labelled_by_person(bank: Bank, detector: Detector) -> np.ndarray:
+    own = bank.digests[np.array([*map(by_person, bank.origins)], dtype=bool)]
+    if (rows := detector.calibration_set) is None:
+        return own
+    return np.append(own, rows.digests[np.array([*map(bool, rows.labels)], dtype=bool)])
+
+
+def _relabelled(
+    rows: CalibrationSet | None, renamed: dict[str, str], examples: Examples | None
+) -> CalibrationSet | None:
+    """Its labels follow a renaming, and a row that a person labels again takes the new label."""
+    if rows is None:
+        return None
+    news, found = list(renamed.values()), match_labels(rows.labels, list(renamed))
+    labels = [label if i < 0 else news[i] for label, i in zip(rows.labels, found, strict=True)]
+    if examples is not None:
+        personal = examples.subset(i for i, by in enumerate(examples.origins) if by_person(by))
+        given = dict(zip(digests_of(personal).tolist(), personal.labels, strict=True))
+        labels = [given.get(*each) for each in zip(rows.digests.tolist(), labels, strict=True)]
+    return replace(rows, labels=labels)
+
+
+def _target_after(
+    old: Calibration,
+    known: list[str],
+    labels: list[str],
+    renamed: dict[str, str],
+    removed: list[str],
+    rows: CalibrationSet | None,
+) -> Calibration:
+    """`known` are the classes that the update kept, and `labels` all that there are now."""
+    newer = [renamed.get(name, name) for name in old.newer_classes if name not in removed]
+    newer = [name for name in labels if name in newer or name not in known] if rows else []
+    covered = set(match_labels(rows.labels, newer)) if rows else set()
+    target = replace(old, newer_classes=tuple(k for i, k in enumerate(newer) if i not in covered))
+    if old.bound is None:
+        return target
+    classes: dict[str, ClassBound] = {}
+    # Of two classes that merge, the stricter bound comes last and stays.
+    for name, each in sorted(old.bound.classes.items(), key=lambda pair: -pair[1].max_error):
+        if name not in removed and (new := renamed.get(name, name)) in labels:
+            classes[new] = each
+        else:
+            log.warning(f"The bound for {quoted(name)} is dropped along with that class.")
+    return replace(target, bound=replace(old.bound, classes=classes))
 
 
 def _without_classes(bank: Bank, names: list[str]) -> Bank:
@@ -172,31 +206,28 @@ def _without_classes(bank: Bank, names: list[str]) -> Bank:
 
 def _new_names(rename: Mapping[str, str], labels: list[str], marks: list[str]) -> dict[str, str]:
     """A new name that another class has merges the two, and an unknown's label makes unknowns."""
-    olds = _classes_named(list(rename), labels, "rename")
+    olds = classes_named(list(rename), labels, "rename")
     taken = {label_key(name): name for name in labels if name not in olds}
     taken |= {label_key(mark): UNKNOWN_LABEL for mark in marks}
     renamed = {}
     for old, given in zip(olds, rename.values(), strict=True):
-        if (new := label_name(given)) is None:
-            raise InputError(f"Cannot rename {quoted(old)}: its new name is empty.")
+        try:
+            new = checked_label(given)
+        except InputError as error:
+            raise InputError(f"Cannot rename {quoted(old)}: {error}.") from None
         renamed[old] = taken.setdefault(label_key(new), new)
     return renamed
-
-
-def _after_renaming(labels: list[str], renamed: dict[str, str]) -> list[str]:
-    news, found = list(renamed.values()), match_labels(labels, list(renamed))
-    return [label if i < 0 else news[i] for label, i in zip(labels, found, strict=True)]
 
 
 def _spelled_as_known(labels: list[str], known: list[str], marks: list[str]) -> list[str]:
     """A label that differs from a class only in case or spaces is that class, with a warning."""
 
-    def letters(name: str, dropped: str = r"\s") -> str:
-        return re.sub(dropped, "", label_key(name))
+    def letters(name: str) -> str:
+        return "".join(label_key(name).split())
 
     exact = {label_key(name): name for name in known}
     exact |= {label_key(mark): UNKNOWN_LABEL for mark in marks}
-    close, alike = ({letters(n, d): n for n in known} for d in (r"\s", r"[\s_.-]"))
+    close = {letters(name): name for name in known}
     spelled = {
         x: exact.get(label_key(x)) or close.get(letters(x), x) for x in dict.fromkeys(labels)
     }
@@ -206,11 +237,11 @@ def _spelled_as_known(labels: list[str], known: list[str], marks: list[str]) -> 
                 f"The label {quoted(given)} is taken as the class {quoted(name)}, from which it "
                 "differs only in case or spaces."
             )
-        elif name not in known and (twin := alike.get(letters(name, r"[\s_.-]"))):
-            log.warning(
-                f"The new class {quoted(name)} looks like {quoted(twin)}. If they are one, rename "
-                "it to merge them."
-            )
+    for name, twin in lookalikes(spelled.values(), [*known, UNKNOWN_LABEL]).items():
+        log.warning(
+            f"The new class {quoted(name)} looks like {quoted(twin)}. If they are one, rename it "
+            "to merge them."
+        )
     return [spelled[label] for label in labels]
 
 
@@ -224,7 +255,11 @@ def _with_examples(model: Model, bank: Bank, examples: Examples) -> tuple[Bank, 
     had, given = _classes_by_digest(bank.digests, bank.classes), _classes_by_digest(keys, classes)
     again = [key for key in given if key in had]
     changed = [key for key in again if given[key] != had[key]]
-    new, relabelled = np.flatnonzero(~np.isin(keys, again)), np.flatnonzero(np.isin(keys, changed))
+    # A person who confirms a teacher's label takes it over.
+    taught = bank.digests[~np.array([*map(by_person, bank.origins)], dtype=bool)]
+    personal = keys[np.array([*map(by_person, examples.origins)], dtype=bool)]
+    replaced = [*changed, *np.intersect1d(taught, personal).tolist()]
+    new, relabelled = np.flatnonzero(~np.isin(keys, again)), np.flatnonzero(np.isin(keys, replaced))
 
     fresh = examples.subset(new)
     embeddings = Embeddings.join(
@@ -238,7 +273,7 @@ def _with_examples(model: Model, bank: Bank, examples: Examples) -> tuple[Bank, 
     unknowns = int((classes[new] == UNKNOWN).sum())
     counts = Counter(added=len(new) - unknowns, added_unknowns=unknowns, relabelled=len(changed))
     counts["unchanged"] = len(again) - len(changed)
-    kept = bank.take(np.flatnonzero(~np.isin(bank.digests, changed))) if changed else bank
+    kept = bank.take(np.flatnonzero(~np.isin(bank.digests, replaced))) if replaced else bank
     return kept.joined(added), counts
 
 

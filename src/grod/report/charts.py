@@ -200,7 +200,7 @@ def _map(findings: Findings, layout: FeatureMap) -> Chart:
         axes.scatter(points[:, 0], points[:, 1], size, colour, marker=marker, linewidths=width)
 
     troubled = sorted(
-        findings.by_class(),
+        (each for each in findings.by_class() if each.right.total),
         key=lambda each: (each.right.count - each.rejected.count) / each.right.total,
     )
     named = sorted(each.label for each in troubled[: len(CLASS_COLOURS)])

@@ -25,6 +25,8 @@ class ClassResult:
     right: Share
     rejected: Share
     unknowns_accepted: int
+    precision: Share  # after rejection, as is the recall
+    recall: Share
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Limit:
 class Findings:
     def __init__(self, evaluation: Evaluation) -> None:
         self.known, self.ood, self.traffic = evaluation.known, evaluation.ood, evaluation.traffic
+        self.caveats, self._after_rejection = evaluation.caveats, evaluation.by_class()
         self.unseen_labels, self.classes = evaluation.unseen_labels, self.known.classes
         self.labels, self.calibration = evaluation.model.labels, evaluation.model.calibration
         self.correct, self.rejected = ~self.known.wrong, self.known.decisions.rejected
@@ -83,16 +86,19 @@ class Findings:
         return self.calibration.risks(rows.decisions)
 
     def by_class(self) -> list[ClassResult]:
-        """The classes that have test rows, the most often rejected first."""
+        """The classes that have test rows or are given any, the most often rejected first."""
         absorbed: Counter[int] = Counter()
         for _, each in self._unknowns():
             absorbed.update(each.decisions.classes.tolist())
         results = []
-        for k in np.unique(self.classes).tolist():
+        for k, (label, shares) in enumerate(self._after_rejection.items()):
             own = self.classes == k
             right, rejected = _share(self.correct[own]), _share(self.rejected[own])
-            results.append(ClassResult(self.labels[k], right, rejected, absorbed[k]))
-        return sorted(results, key=lambda each: (-(each.rejected.value or 0), each.right.value))
+            if own.any() or absorbed[k] or shares[0].total:
+                results.append(ClassResult(label, right, rejected, absorbed[k], *shares))
+        return sorted(
+            results, key=lambda each: (-(each.rejected.value or 0), each.right.value or 0)
+        )
 
     def confusions(self) -> list[Confusion]:
         wrong, sizes = ~self.correct, np.bincount(self.classes)

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from grod.data.cells import counted, listing, quoted
+from grod.model.claims import describe_threshold
 from grod.report.findings import Findings
 from grod.traffic.routed import Evaluated, Share
 
-# A broken promise is worth a warning when chance would give it less often than this.
+# A missed target is worth a warning when chance would give it less often than this.
 SURPRISE = 0.01
 # Fewer rows than this support no claim about the tail of their scores.
 FEW_ROWS = 50
@@ -38,7 +39,7 @@ def plain_summary(findings: Findings, measured: dict[str, Any]) -> Iterator[str]
     if findings.traffic:
         yield _traffic(findings.traffic, measured["traffic"])
     yield _known(findings)
-    yield _promise(findings)
+    yield _threshold(findings)
     for name, caught in findings.caught.items():
         yield _caught(name, caught, measured["ood"][name]["fpr95_ood_positive"])
     if not findings.traffic:
@@ -97,7 +98,7 @@ def _caught(name: str, caught: Share, price: float) -> str:
     return f"{text} Catching 95% of them would mean rejecting about {price:.0%} of known inputs."
 
 
-def _promise(findings: Findings) -> str:
+def _threshold(findings: Findings) -> str:
     from scipy.stats import betabinom
 
     calibration = findings.calibration
@@ -105,13 +106,7 @@ def _promise(findings: Findings) -> str:
         return _bound(findings)
     if not calibration.promised_rate:
         return 'It has no threshold, so it never says "unknown". Set one with grod calibrate.'
-    promised = rate(calibration.promised_rate)
-    text = f"Its threshold was set to reject at most {promised} of known inputs on average."
-    if calibration.left_out:
-        text = (
-            f"Its threshold was set to reject about {promised} of known inputs, judging by its own "
-            "examples, each left out in turn."
-        )
+    text = describe_threshold(calibration)
     # With the j-th largest of n scores as the threshold, the true rate is Beta(j, n + 1 - j).
     n = len(calibration.scores)
     j = max(1, round(calibration.promised_rate * (n + 1)))
@@ -129,12 +124,7 @@ def _bound(findings: Findings) -> str:
 
     bound, sample = findings.calibration.bound, findings.calibration.traffic
     assert bound and sample
-    how = f"with {rate(bound.confidence)} confidence" if bound.confidence else "on average"
-    text = (
-        f"Its threshold was set, on {counted(sample.rows, 'row')} of traffic, so that at most "
-        f"{rate(bound.max_error)} of routed inputs are wrong, {how}. It rejects as many known "
-        "inputs as that takes."
-    )
+    text = f"{describe_threshold(findings.calibration)} It rejects as many known inputs as needed."
     if findings.traffic:
         wrong = findings.traffic.shares["wrong_among_routed"]
         # The true share, given a sample that just keeps the bound, is about this Beta.

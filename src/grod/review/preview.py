@@ -17,8 +17,9 @@ from grod.data.joining import UNKNOWN_LABEL, digests
 from grod.detector.routing import error_interval
 from grod.errors import InputError
 from grod.model import Model
-from grod.model.calibrating import random_rows, recalibrate
-from grod.model.summary import describe_promise
+from grod.model.calibrating import recalibrate
+from grod.model.claims import describe_threshold
+from grod.model.label_origins import random_rows
 from grod.model.updating import update_model
 from grod.review.journal import Journal
 from grod.review.labels import SAMPLE, Label
@@ -72,6 +73,7 @@ def preview(old: Judged, copy: Model, lesson: Lesson, examples: Mapping[int, Inp
                 lesson.calibration_rows,
                 max_error=lesson.max_error,
                 confidence=bound.confidence if bound else None,
+                class_max_error={k: v.max_error for k, v in bound.classes.items()} if bound else {},
             )
     new = Judged(model, old.pool.with_symbols_of(model, lesson.examples.inputs))
     taught = dict(
@@ -80,7 +82,7 @@ def preview(old: Judged, copy: Model, lesson: Lesson, examples: Mapping[int, Inp
     rows = len(old.pool.examples)
     view = {
         "changes": changes.describe(),
-        "promise": describe_promise(model.calibration),
+        "promise": describe_threshold(model.calibration),
         "warnings": list(dict.fromkeys(warnings)),
         **_fixed_and_broken(old, model, taught, examples),
         "sample": [_on_sample(each, lesson.sample) for each in (old, new)],

@@ -17,7 +17,7 @@ from grod.data.limits import MAX_LABEL_CHARS
 from grod.errors import InputError
 from grod.model import Model
 from grod.model.bank_rows import label_of
-from grod.model.summary import describe_promise
+from grod.model.claims import describe_threshold
 from grod.model.updating import check_updatable
 from grod.review.groups import Groups
 from grod.review.journal import Action, Journal
@@ -223,6 +223,6 @@ class Session:
             "obstacle": obstacle,
             "counts": {each: len(self.journal.of_origin(each)) for each in (GROUP, AUDIT, SAMPLE)},
             "waiting": len(labels) - self._learnt(labels),
-            "promise": describe_promise(model.calibration),
+            "promise": describe_threshold(model.calibration),
             "has_previous": self.versions.has_previous,
         }

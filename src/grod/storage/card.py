@@ -8,7 +8,7 @@ import yaml
 
 from grod._util.terminal import printable
 from grod.model import Model
-from grod.model.summary import describe_promise
+from grod.model.claims import describe_threshold
 from grod.options import FROZEN
 
 PIPELINES = {"text": "text-classification", "image": "image-classification"}
@@ -64,7 +64,7 @@ model.predict(inputs)  # a label for each input, or None for unknown
 
 ## The threshold
 
-{describe_promise(model.calibration)} That holds while inputs resemble the calibration rows.
+{describe_threshold(model.calibration)} That holds while inputs resemble the calibration rows.
 It does not bound the share of unknown inputs that is missed.
 
 ## Classes

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from grod._util.array_files import read_arrays, under, within
+from grod.data.near_copies import unknown_fingerprints
 from grod.detector.bank import Bank
 from grod.detector.calibration import Calibration
 from grod.detector.decisions import Decisions, Scorer
 from grod.detector.detector import CalibrationSet, Detector
-from grod.detector.routing import ErrorBound, Traffic
+from grod.detector.routing import ClassBound, ErrorBound, Traffic
 from grod.detector.votes import VOTES, VoteScorer
 from grod.embedders import Embedder
 from grod.embeddings import Embeddings
@@ -37,6 +38,7 @@ def write_detector(detector: Detector, out: FolderWriter) -> dict[str, Any]:
     bank, scorer, calibration = detector.bank, detector.scorer, detector.calibration
     arrays = {name: getattr(bank, name) for name in BANK_ARRAYS}
     parts = {"bank": _write_views(bank.embeddings, "bank", out)}
+    arrays["fingerprints"] = bank.fingerprints
     if bank.names:
         arrays |= {"named_classes": bank.named_classes} | under("names", bank.name_embeddings)
     if detector.left_out is not None:
@@ -50,7 +52,7 @@ def write_detector(detector: Detector, out: FolderWriter) -> dict[str, Any]:
         out.write_arrays(SCORE_FILE, {k: v for k, v in tensors.items() if k[:5] != "head/"})
     arrays = {"scores": calibration.scores}
     if (given := detector.calibration_set) is not None:
-        arrays["digests"] = given.digests
+        arrays |= {"digests": given.digests, "fingerprints": given.fingerprints}
         parts["calibration"] = _write_views(given.embeddings, "calibration", out)
         arrays |= under("decisions", _best(given.decisions) if given.decisions else {})
         out.write(CALIBRATION_LABELS_FILE, json.dumps(given.labels).encode())
@@ -62,6 +64,7 @@ def write_detector(detector: Detector, out: FolderWriter) -> dict[str, Any]:
         "reject_rate": calibration.reject_rate,
         "left_out": calibration.left_out,
         "bound": calibration.bound and asdict(calibration.bound),
+        "newer_classes": calibration.newer_classes,
         "traffic": calibration.traffic and asdict(calibration.traffic),
     }
 
@@ -92,6 +95,7 @@ def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) ->
         names=[manifest["labels"][k] for k in arrays.get("named_classes", ())],
         name_embeddings=Embeddings(within("names", arrays)),
         view_weights=embedder.view_weights,
+        fingerprints=_fingerprints(arrays),
         **{name: arrays[name] for name in BANK_ARRAYS},
     )
     left_out = _decisions(within("left_out", arrays))
@@ -102,13 +106,14 @@ def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) ->
         if "ood_score" in views:  # An export of format 2 kept its answers in place of the views.
             answers = Decisions.of(views["probabilities"], views["ood_score"])
             views, decisions = Embeddings(), answers.best_only()
-        given = CalibrationSet(arrays["digests"], labels, views, decisions)
+        given = CalibrationSet(arrays["digests"], labels, views, _fingerprints(arrays), decisions)
     calibration = Calibration(
         arrays["scores"],
         manifest["reject_rate"],
         manifest["left_out"],
-        manifest["bound"] and ErrorBound(**manifest["bound"]),
+        manifest["bound"] and _bound(manifest["bound"]),
         manifest["traffic"] and Traffic(**manifest["traffic"]),
+        tuple(manifest.get("newer_classes", ())),
     )
     return Detector(bank, read_scorer(folder, manifest, embedder), calibration, left_out, given)
 
@@ -126,6 +131,16 @@ def read_scorer(folder: Path, manifest: dict[str, Any], embedder: Embedder) -> S
 
     tensors |= under("head", read_arrays(folder / HEAD_FILE))
     return HeadScorer.restore(name, settings, tensors, len(manifest["labels"]))
+
+
+def _bound(stored: dict[str, Any]) -> ErrorBound:
+    classes = {name: ClassBound(**each) for name, each in stored.get("classes", {}).items()}
+    return replace(ErrorBound(**stored), classes=classes)
+
+
+def _fingerprints(arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """Format 2 kept none."""
+    return arrays.get("fingerprints", unknown_fingerprints(len(arrays["digests"])))
 
 
 def _best(decisions: Decisions) -> dict[str, np.ndarray]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from grod._util.array_files import read_arrays
 from grod.data import match_labels
+from grod.data.near_copies import unknown_fingerprints
 from grod.detector.bank import Bank
 from grod.detector.calibration import Calibration
 from grod.detector.detector import CalibrationSet, Detector
@@ -71,7 +72,16 @@ def read_format_1(folder: Path, manifest: dict[str, Any], embedder: Embedder) ->
     rows = np.linspace(0, sum(manifest["class_counts"].values()) - 1, len(previews)).round()
     classes = np.array(match_labels([each.pop("label") for each in previews], labels))
     top, kept = Embeddings({"top": features}), fitted[rows.astype(int)]
-    bank = Bank(labels, classes, top, kept, previews, fitted, embedder.view_weights)
+    bank = Bank(
+        labels,
+        classes,
+        top,
+        kept,
+        previews,
+        fitted,
+        embedder.view_weights,
+        unknown_fingerprints(len(kept)),
+    )
     calibration = Calibration(arrays["scores"], manifest["reject_rate"])
-    given = CalibrationSet(held, [""] * len(held), Embeddings())
+    given = CalibrationSet(held, [""] * len(held), Embeddings(), unknown_fingerprints(len(held)))
     return Detector(bank, read_scorer(folder, manifest, embedder), calibration, None, given)

@@ -15,7 +15,8 @@ from grod.data.joining import UNKNOWN_LABEL
 from grod.detector.bank import UNKNOWN, Bank
 from grod.detector.calibration import Calibration
 from grod.detector.detector import Detector
-from grod.detector.votes import MOST_EXACT_ROWS, fit_votes
+from grod.detector.fitting import fit_votes
+from grod.detector.votes import MOST_EXACT_ROWS
 from grod.embeddings import Embeddings
 from grod.errors import InputError
 from grod.model import Model
@@ -101,9 +102,13 @@ def _rejected(bank: Bank, scores: np.ndarray, detector: Detector | None) -> np.n
     """(N,), from each group's left-out score, unless the detector's own decisions are fair."""
     if detector and detector.left_out and not bank.trained.any():
         return detector.calibration.decide(detector.left_out).rejected
-    first, group = bank.groups
+    group = bank.groups[1]
     rate = detector.calibration.reject_rate if detector else USUAL_REJECT_RATE
-    return scores[group] > Calibration(scores[bank.classes[first] != UNKNOWN], rate).threshold
+    once = _distinct(bank)
+    return (
+        scores[group]
+        > Calibration(scores[group[once[bank.classes[once] != UNKNOWN]]], rate).threshold
+    )
 
 
 def _suspects(bank: Bank, votes: np.ndarray, rejected: np.ndarray) -> list[dict[str, Any]]:
@@ -121,7 +126,7 @@ def _suspects(bank: Bank, votes: np.ndarray, rejected: np.ndarray) -> list[dict[
             "suggested": names[best[i]],
             "score": min(float(leads[i]), 1.0),
             "index": i,
-            **_described(bank, i, "source", "text", "path"),
+            **_described(bank, i, "source", "text", "path", "origin"),
         }
         for i in np.argsort(-leads, kind="stable")[: (leads >= SUSPECT_FROM).sum()].tolist()
     ]
@@ -146,8 +151,8 @@ def _lead_of_other_centres(bank: Bank) -> np.ndarray:
 
 
 def _distinct(bank: Bank) -> np.ndarray:
-    """The rows that are left when repeats under one label count once."""
-    return np.unique(np.stack([bank.groups[1], bank.classes]), axis=1, return_index=True)[1]
+    """The rows that are left when near-copies under one label count once."""
+    return np.unique(np.stack([bank.families, bank.classes]), axis=1, return_index=True)[1]
 
 
 def _confused(labels: list[str], classes: np.ndarray, guesses: np.ndarray) -> list[dict[str, Any]]:
@@ -161,8 +166,8 @@ def _confused(labels: list[str], classes: np.ndarray, guesses: np.ndarray) -> li
 
 
 def _conflicts(bank: Bank) -> list[dict[str, Any]]:
-    first, group = bank.groups
-    torn = np.isin(group, group[bank.classes != bank.classes[first][group]])
+    group = bank.families
+    torn = np.isin(group, group[bank.classes != bank.classes[group]])
     members = defaultdict(list)
     for i in np.flatnonzero(torn).tolist():
         members[group[i]].append(i)

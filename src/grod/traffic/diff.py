@@ -14,7 +14,7 @@ from grod.detector.bank import UNKNOWN
 from grod.errors import InputError
 from grod.model import Model
 from grod.model.calibrating import require_label
-from grod.traffic.rows import content, has_label, warn_of_familiar_rows
+from grod.traffic.rows import content, has_label, warn_of_unfair_rows
 
 
 def check_comparable(old: Model, new: Model) -> None:
@@ -80,7 +80,7 @@ def _truth(
     truth = np.array(match_labels(examples.labels, labels))
     if not (marked | (truth != UNKNOWN)).any():
         raise InputError(f"No label in {examples.source} is a class of either model.")
-    warn_of_familiar_rows(new, examples, "the new model")
+    warn_of_unfair_rows(new, examples, "the new model")
     return np.where(marked, UNKNOWN, truth)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,8 +19,8 @@ from grod.errors import InputError, option
 from grod.metrics import ood_metrics
 from grod.model import Model
 from grod.model.calibrating import require_label
-from grod.traffic.routed import Evaluated, measure_alternatives
-from grod.traffic.rows import warn_of_familiar_rows
+from grod.traffic.routed import Evaluated, Share, measure_alternatives
+from grod.traffic.rows import warn_of_unfair_rows
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,19 @@ class Evaluation:
     ood: dict[str, Evaluated]
     unseen_labels: dict[str, int]  # test rows that count only as traffic, by their label
     traffic: Evaluated | None = None  # every test row in order, if some of them are unknown
+    caveats: Sequence[str] = ()
+
+    def by_class(self) -> dict[str, tuple[Share, Share]]:
+        """Each class's precision and recall after rejection, over all of the test rows."""
+        rows, labels = self.traffic or self.known, self.model.labels
+        given = rows.decisions.classes
+        routed, true, right = (
+            np.bincount(each[each != UNKNOWN], minlength=len(labels)).tolist()
+            for each in (given, rows.classes, given[given == rows.classes])
+        )
+        return {
+            x: (Share(right[k], routed[k]), Share(right[k], true[k])) for k, x in enumerate(labels)
+        }
 
     def summary(self) -> dict[str, Any]:
         """What `grod evaluate --json` prints."""
@@ -43,6 +56,15 @@ class Evaluation:
             "rows": len(known),
             "unseen_labels": self.unseen_labels,
             "alternatives": measure_alternatives(known.probabilities, self.known.classes),
+            "classes": {
+                name: {
+                    "rows": recall.total,
+                    "routed": precision.total,
+                    "precision": precision.value,
+                    "recall": recall.value,
+                }
+                for name, (precision, recall) in self.by_class().items()
+            },
             "ood": {
                 name: {
                     **ood_metrics(known.ood_scores, each.decisions.ood_scores),
@@ -67,7 +89,7 @@ def evaluate(
             f"{_unseen(test, unseen)}. They count as unknowns in the traffic figures, and are left "
             "out of the others."
         )
-    warn_of_familiar_rows(model, test)
+    caveats = warn_of_unfair_rows(model, test)
     classes = np.where(matches < len(model.labels), matches, UNKNOWN)
     rows = evaluated(model, test, classes, "Test inputs")
     sets = {
@@ -78,9 +100,8 @@ def evaluate(
         if len(marked := np.flatnonzero(matches == index)):
             sets[f"label {mark}" if mark in sets else mark] = rows.take(marked)
     known = np.flatnonzero(classes != UNKNOWN)
-    return Evaluation(
-        model, rows.take(known), sets, unseen, rows if len(known) < len(test) else None
-    )
+    traffic = rows if len(known) < len(test) else None
+    return Evaluation(model, rows.take(known), sets, unseen, traffic, caveats)
 
 
 def evaluated(model: Model, examples: Examples, classes: np.ndarray, title: str) -> Evaluated:

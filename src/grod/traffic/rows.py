@@ -10,7 +10,9 @@ import numpy as np
 
 from grod.data import MODALITIES, Examples, match_labels
 from grod.data.joining import digests_of
+from grod.data.near_copies import fingerprints
 from grod.model import Model
+from grod.model.label_origins import selection_caveat
 
 log = logging.getLogger(__name__)
 
@@ -28,14 +30,21 @@ def has_label(examples: Examples, labels: list[str]) -> np.ndarray:
     return np.array(match_labels(examples.labels, labels)) >= 0
 
 
-def warn_of_familiar_rows(model: Model, examples: Examples, name: str = "the model") -> None:
+def warn_of_unfair_rows(model: Model, examples: Examples, name: str = "the model") -> list[str]:
+    """Warn of what makes figures on these rows unlike those on traffic. Returns the warnings."""
     bank, keys = model.detector.bank, digests_of(examples)
-    familiar = int((np.isin(keys, bank.digests) | np.isin(keys, bank.training_digests)).sum())
-    if familiar:
-        log.warning(
+    families = bank.families_with(fingerprints(examples.inputs), keys)[len(bank) :]
+    caveats = [*filter(None, [selection_caveat(examples)])]
+    if familiar := int(((families < len(bank)) | np.isin(keys, bank.training_digests)).sum()):
+        caveats.insert(
+            0,
             f"{familiar:,} of the {len(examples):,} rows of {examples.source} are among {name}'s "
-            "own examples, so it does better on those than it will on new inputs."
+            "own examples or near-copies of them, so it does better on those than it will on new "
+            "inputs.",
         )
+    for caveat in caveats:
+        log.warning(caveat)
+    return caveats
 
 
 def with_label_values(found: Any, values: Mapping[str, Any], is_label: bool = False) -> Any:

@@ -16,7 +16,7 @@ from grod.data.joining import digests_of, join_examples
 from grod.detector.bank import Bank
 from grod.detector.calibration import Calibration
 from grod.detector.confidence import fit_temperature
-from grod.detector.detector import CalibrationSet, Detector
+from grod.detector.detector import Detector
 from grod.detector.votes import VOTES
 from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import DENSE_VIEWS, Embeddings
@@ -24,8 +24,8 @@ from grod.encoders import Views
 from grod.encoders.lexical import Lexicon
 from grod.methods.head_scorer import HeadScorer
 from grod.model import Model, ModelInfo
-from grod.model.bank_rows import bank_of
-from grod.model.calibrating import calibration_set_of
+from grod.model.bank_rows import bank_of, calibration_set_of
+from grod.model.calibrating import scored_calibration_set
 from grod.scores.fused import Fused, ViewRows
 from grod.scores.gradient import EPSILONS
 from grod.training.run import Trained
@@ -109,9 +109,9 @@ def _with_head(trained: Trained, info: ModelInfo, name: str, options: dict[str, 
     else:
         model = model_with()
     rows, embeddings = _joined(trained, "calibration")
-    given = CalibrationSet(digests_of(rows), rows.labels, embeddings)
+    given = calibration_set_of(rows, embeddings)
     if rows and issubclass(scores.SCORES[name], scores.GradientScore):
-        given = calibration_set_of(model, rows)
+        given = scored_calibration_set(model, rows)
     detector = replace(model.detector, calibration_set=given).recalibrated()
     return Model(replace(trained.embedder, processes=None), detector, info)
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from grod._util.processes import ProcessGroup
 from grod.data import MODALITIES, Examples
+from grod.detector.fitting import fit_votes
 from grod.detector.style import class_separation
-from grod.detector.votes import fit_votes
 from grod.embedders.batches import embed_finite, warn_of_truncation
 from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import Embeddings

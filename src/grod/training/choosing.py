@@ -10,7 +10,7 @@ from grod.errors import option
 from grod.options import AUTO, BEST, FROZEN, Options
 from grod.training.backbones import LARGER_BACKBONES, Candidate
 
-# From this many distinct rows on, fine-tuning pays. With mixed classes it pays sooner.
+# From this many distinct rows on, `auto` fine-tunes. With mixed classes it does so sooner.
 FINE_TUNING_ROWS: dict[Modality, int] = {"text": 8000, "image": 4000}
 MIXED_FINE_TUNING_ROWS = 200
 
@@ -39,9 +39,9 @@ def choose_method(candidate: Candidate, rows: int) -> tuple[str, str]:
         candidate.options.backbone in LARGER_BACKBONES.values()
     )
     if not larger and rows >= (least := FINE_TUNING_ROWS[candidate.data.modality]):
-        return "grod", f"fine-tuning pays from {least:,} rows on, and there are {rows:,}"
+        return "grod", f"auto fine-tunes from {least:,} rows on, and there are {rows:,}"
     if rows >= MIXED_FINE_TUNING_ROWS and candidate.separation < SEPARATE_FROM:
         return "grod", "the pretrained encoder does not tell these classes apart"
     if larger:
         return FROZEN, "the larger backbone needs no fine-tuning for these classes"
-    return FROZEN, f"with {rows:,} rows, fine-tuning gains little and would hold some out"
+    return FROZEN, f"there are only {rows:,} rows, and fine-tuning would hold some out"

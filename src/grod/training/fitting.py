@@ -15,7 +15,8 @@ from grod import methods, scores
 from grod._util.processes import ProcessGroup
 from grod.data import Examples
 from grod.data.joining import digests_of, join_examples
-from grod.detector.votes import VOTES, check_size
+from grod.detector.fitting import check_size
+from grod.detector.votes import VOTES
 from grod.embedders.batches import embed_finite
 from grod.errors import InputError, option
 from grod.model import Model, ModelInfo

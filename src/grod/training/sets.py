@@ -11,6 +11,7 @@ from grod.data.joining import UNKNOWN_LABEL, join_examples, split_by_labels
 from grod.errors import InputError
 from grod.model import Model
 from grod.model.calibrating import require_label
+from grod.model.label_origins import random_rows, teaching_rows, without_own_answers
 from grod.model.summary import warn_of_weaknesses
 from grod.options import Options
 
@@ -21,6 +22,7 @@ def set_unknowns_apart(
     data: Examples, validation: Examples | None, outliers: Examples | None, options: Options
 ) -> tuple[Examples, Examples | None, Examples | None]:
     """Check the data. Returns its known rows, those of `validation`, and every real unknown."""
+    data, outliers = teaching_rows(data), outliers and without_own_answers(outliers)
     require_label(data, options.unknown_label)
     marks = [UNKNOWN_LABEL, *filter(None, [options.unknown_label])]
     marked, data = split_by_labels(data, marks)
@@ -28,7 +30,7 @@ def set_unknowns_apart(
         outliers = join_examples([part for part in (marked, outliers) if part])
         outliers = replace(outliers, labels=[UNKNOWN_LABEL] * len(outliers))
     if validation is not None:
-        validation = split_by_labels(validation, marks)[1]
+        validation = split_by_labels(random_rows(validation), marks)[1]
     if not options.keep_head:
         check_trainable(data)
         validation = None if validation is None else _known_rows(validation, data)

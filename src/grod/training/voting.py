@@ -8,15 +8,15 @@ import numpy as np
 
 from grod._util.checks import check_count
 from grod.data import Examples
-from grod.data.joining import UNKNOWN_LABEL, digests_of
+from grod.data.joining import UNKNOWN_LABEL
 from grod.detector.calibration import Calibration
-from grod.detector.detector import CalibrationSet, Detector
+from grod.detector.detector import Detector
 from grod.detector.votes import MOST_EXACT_ROWS
 from grod.embedders import Embedder
 from grod.embeddings import Embeddings
 from grod.errors import InputError
 from grod.model import Model, ModelInfo
-from grod.model.bank_rows import bank_of
+from grod.model.bank_rows import bank_of, calibration_set_of
 from grod.model.class_names import with_class_names
 
 Embedded = tuple[Examples, Embeddings]
@@ -39,10 +39,7 @@ def voting_model(
     """`rows` become the bank. Without `calibration_rows` they set the threshold too."""
     options, labels = info.options, sorted(set(rows[0].labels) - {UNKNOWN_LABEL})
     bank = bank_of(embedder, *rows, labels, options.keep_examples, training_digests)
-    given = None
-    if calibration_rows is not None:
-        examples, embeddings = calibration_rows
-        given = CalibrationSet(digests_of(examples), examples.labels, embeddings)
+    given = calibration_rows and calibration_set_of(*calibration_rows)
     target = Calibration(np.empty(0), options.reject_rate)
     max_rows = most_exact_rows(options.score_options or {})
     detector = Detector.fit(with_class_names(bank, embedder), target, given, max_rows)

@@ -1,15 +1,19 @@
-"""Whether `--max-error` keeps its promise, and how much it routes."""
+"""Whether `--max-error` meets its target, and how much it routes."""
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from benchmarks.traffic.sets import Remembering, Sets, as_seen_by, ranks_in_class
 from grod._util.processes import ProcessGroup
 from grod.data import Examples, match_labels
-from grod.data.joining import digests
+from grod.data.joining import UNKNOWN_LABEL, digests
+from grod.data.near_copies import unknown_fingerprints
+from grod.detector.calibration import Calibration
 from grod.detector.detector import CalibrationSet
+from grod.detector.routing import selected_interval
 from grod.embeddings import Embeddings
 from grod.errors import InputError
 from grod.model import Model
@@ -22,6 +26,13 @@ from grod.training.fitting import fit_model
 
 MAX_ERROR, CONFIDENCE = 0.1, 0.9
 HALVINGS, SAMPLES = 20, 500
+# How a person might tidy the rows of a sample before teaching them.
+STYLES = {
+    "a full stop": lambda text: f"{text}.",
+    "a greeting": lambda text: f"Hi team, {text}",
+    "tidied, with thanks": lambda text: f"{text.strip(' ?.!').capitalize()}? Thanks!",
+}
+TARGETS, SIZES = (0.02, 0.05, 0.1), (200, 1000)
 SHARES = ("routed", "wrong_among_routed", "known_routed_right")
 
 
@@ -51,12 +62,23 @@ def halvings(model: Model, traffic: Examples, count: int = HALVINGS) -> dict:
             "train": model,
             "max_error": _bounded(model, given),
             "update": updated,
-            "update, max_error": _bounded(updated, given),
+            "update, max_error": (bounded := _bounded(updated, given)),
             "update, max_error, confidence": _bounded(updated, given, CONFIDENCE),
         }
+        for name, style in STYLES.items():
+            copies = replace(given, inputs=[*map(style, given.inputs)])
+            steps[f"max_error, copies: {name}"] = _updated(steps["max_error"], copies)
+            steps[f"update, max_error, copies: {name}"] = _updated(bounded, copies)
         for name, each in steps.items():
             found[name].append(each and _shares(each, judged))
     return {name: _averaged(runs) for name, runs in found.items()}
+
+
+def _updated(model: Model | None, examples: Examples) -> Model | None:
+    try:
+        return model and update_model(model, examples)[0]
+    except InputError:
+        return None
 
 
 def _bounded(model: Model, sample: Examples, confidence: float | None = None) -> Model | None:
@@ -73,7 +95,7 @@ def _shares(model: Model, traffic: Examples) -> list[float]:
 
 
 def _averaged(runs: list[list[float] | None]) -> dict:
-    """Means and standard deviations over the runs that could make their promise."""
+    """Means and standard deviations over the runs that could reach their target."""
     kept = np.array([run for run in runs if run]).reshape(-1, len(SHARES))
     counts = {"refused": len(runs) - len(kept), "above": int((kept[:, 1] > MAX_ERROR).sum())}
     columns = zip(SHARES, kept.T, strict=True) if len(kept) else ()
@@ -92,24 +114,59 @@ def confidence(sets: Sets) -> dict:
     classes = np.array(match_labels(labels, model.labels))
     plain = Evaluated(pool.examples, decisions, classes, pool.embeddings["top"])
 
-    def draw(size: int, level: float | None) -> list[float] | None:
+    def draw(size: int, *target: Any, labels: np.ndarray = labels) -> Calibration | None:
         drawn = rng.integers(len(pool), size=size)
-        rows = CalibrationSet(
-            keys[drawn], labels[drawn].tolist(), Embeddings(), decisions.take(drawn)
-        )
+        given = keys[drawn], labels[drawn].tolist(), Embeddings(), unknown_fingerprints(size)
+        rows = CalibrationSet(*given, decisions.take(drawn))
         try:
-            calibration = model.detector.with_max_error(MAX_ERROR, level, rows).calibration
+            return model.detector.with_max_error(*target[:2], rows, *target[2:]).calibration
         except InputError:
             return None
-        bounded = replace(plain, decisions=calibration.decide(decisions))
-        return [share.value for share in bounded.shares.values()]
 
+    def judged(calibration: Calibration) -> Evaluated:
+        return replace(plain, decisions=calibration.decide(decisions))
+
+    def shares(size: int, level: float | None) -> dict:
+        drawn = (draw(size, MAX_ERROR, level) for _ in range(SAMPLES))
+        return _averaged(
+            [each and [s.value for s in judged(each).shares.values()] for each in drawn]
+        )
+
+    def coverage(labels: np.ndarray, size: int, target: float) -> dict:
+        """How often the printed interval holds the pool's error, among the samples that pass."""
+        passed = [*filter(None, (draw(size, target, None, labels=labels) for _ in range(SAMPLES)))]
+        wrong = decisions.guesses != match_labels(labels, model.labels)
+        errors = [wrong[each.decide(decisions).accepted].mean() for each in passed]
+        ends = [selected_interval(each.traffic.wrong, each.traffic.routed) for each in passed]
+        covered = sum(low <= x <= high for x, (low, high) in zip(errors, ends, strict=True))
+        return {"passed": len(passed), "covered": int(covered)}
+
+    def by_class(size: int) -> dict:
+        """For the class that takes the most rows, with half the overall bound."""
+        index = int(np.bincount(decisions.guesses).argmax())
+        bound = {model.labels[index]: MAX_ERROR / 2}
+        passed = [*filter(None, (draw(size, MAX_ERROR, CONFIDENCE, bound) for _ in range(SAMPLES)))]
+        routed = [each.decide(decisions).classes for each in passed]
+        return {
+            "passed": len(passed),
+            "overall": int(sum(plain.wrong[each >= 0].mean() > MAX_ERROR for each in routed)),
+            "class": int(sum(plain.wrong[each == index].mean() > MAX_ERROR / 2 for each in routed)),
+        }
+
+    # Where no threshold meets the target, only a lucky sample passes. That is the hardest case.
+    pools = {
+        "plain": labels,
+        "noisy": np.where(rng.random(len(pool)) < 0.12, UNKNOWN_LABEL, labels),
+    }
     return {
         "pool": len(pool),
         "before": {name: share.value for name, share in plain.shares.items()},
-        "draws": {
-            f"{size}, {level}": _averaged([draw(size, level) for _ in range(SAMPLES)])
-            for size in (200, 1000)
-            for level in (None, CONFIDENCE)
+        "draws": {f"{n}, {level}": shares(n, level) for n in SIZES for level in (None, CONFIDENCE)},
+        "intervals": {
+            f"{name}, {n}, {target}": coverage(truth, n, target)
+            for name, truth in pools.items()
+            for n in SIZES
+            for target in TARGETS
         },
+        "classes": {str(n): by_class(n) for n in (5_000, 10_000)},
     }

@@ -1,0 +1,225 @@
+"""Fit the votes on a bank, and score each of its rows with its near-copies left out."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from grod._util.arrays import chunks
+from grod.detector import style
+from grod.detector.bank import UNKNOWN, Bank
+from grod.detector.votes import (
+    MOST_EXACT_ROWS,
+    Arrays,
+    VoteScorer,
+    joined_views,
+    kernel_values,
+    place,
+)
+from grod.embeddings import Embeddings
+from grod.errors import InputError
+
+if TYPE_CHECKING:
+    from grod.ridge import Family
+
+RIDGE = 0.05
+# The origin, which is unrelated to every input, is a row that gives no class any vote. Without
+# it, the class whose rows vary most would claim all that is far from the data.
+ORIGIN_RIDGE = 1e-3
+# The kernel's width, in median squared distances from a centre to the nearest other one.
+BANDWIDTH = 1.25
+# A class with a tenth of the typical row's class size has its vote raised by 10 ** this.
+GAIN_POWER, LARGEST_GAIN = 0.2, 3.0
+FEWEST_LANDMARKS = 6_000
+# Past this many rows, the points are projected on their principal axes.
+PROJECTED_FROM, AXES, ROWS_FOR_AXES = 4_000, 512, 16_000
+# Beside the largest vote, an input is familiar by all its votes, and by its nearest centre.
+TOTAL_WEIGHT, NEAREST_WEIGHT = 0.3, 0.5
+# The left-out votes are held whole, at 4 bytes each.
+MOST_VOTES = 500_000_000
+# A template with more variants than this is no single example, and they are left out one by one.
+LARGEST_FAMILY = 1000
+
+
+def check_size(rows: int, classes: int) -> None:
+    if rows * classes > MOST_VOTES:
+        raise InputError(
+            f"{rows:,} rows of {classes:,} classes are too many: rows times classes may be at "
+            f"most {MOST_VOTES:,}. Keep fewer rows of the largest classes."
+        )
+
+
+def fit_votes(
+    bank: Bank,
+    max_rows: int = MOST_EXACT_ROWS,
+    families: np.ndarray | None = None,
+    queries: Embeddings | None = None,
+) -> tuple[VoteScorer, np.ndarray, np.ndarray]:
+    """The scorer, and each group's votes (G, K + 1) and OOD score (G,) with its family left out.
+
+    A group of duplicates is one row, whose target is shared among the labels that it was given.
+    `queries` are near-copies of the bank's rows, whose answers follow those of the groups. The
+    `families` are then those of the bank's rows and of the queries.
+    """
+    from grod.ridge import bandwidth, solve_exactly, solve_on_landmarks
+
+    first = bank.groups[0]
+    groups, targets = len(first), _targets(bank)
+    check_size(groups, len(bank.labels))
+    families = bank.families if families is None else families
+    family = _numbered(families[first], families[len(bank) :])
+    trust, tensors, distances = _fit_style(bank, family, queries)
+    placement, points, squares = _fit_points(bank, tensors, queries)
+    origin = targets.shape[0] - 1
+    # The places among the points of the groups and the queries. Names and the origin lie between.
+    judged = np.r_[:groups, origin + 1 : len(points)]
+    exact = origin <= max_rows
+    count = min(max_rows, max(FEWEST_LANDMARKS, 2 * targets.shape[1]))
+    rows = np.arange(origin) if exact else _landmarks(bank.classes[first], count)
+    centres, examples = np.append(rows, origin), rows[rows < groups]
+    # The distance to a near-copy says nothing about how far a new input will lie.
+    examples = examples[np.sort(np.unique(family[examples], return_index=True)[1])]
+    sharpness = 1 / bandwidth(points[examples], squares[examples], BANDWIDTH)
+    tensors = tensors | placement
+    tensors["centres"] = points[: origin + 1] if exact else points[centres]
+    tensors["sharpness"] = np.array([sharpness], np.float32)
+    tensors["centre_terms"] = sharpness * squares[centres, 0]
+
+    def kernel(rows: Any) -> np.ndarray:
+        return kernel_values(points[rows], squares[rows], tensors, np)
+
+    together = _left_out_together(family, judged, groups)
+    coefficients, votes = (
+        solve_exactly(kernel, targets, np.append(np.full(origin, RIDGE), ORIGIN_RIDGE), together)
+        if exact
+        else solve_on_landmarks(kernel, targets, RIDGE, centres, together)
+    )
+    gains = _gains(targets[:groups].sum(axis=0))
+    scorer = VoteScorer(
+        tensors | {"coefficients": coefficients * gains},
+        dict(bank.view_weights),
+        list(distances),
+        trust,
+        max_rows=max_rows,
+        total_weight=TOTAL_WEIGHT,
+        nearest_weight=NEAREST_WEIGHT,
+    )
+    votes = votes[judged] if queries else votes[:groups]
+    votes *= gains
+    nearest = _nearest_other(kernel, family, judged, centres)
+    return scorer, votes, scorer.ood_scores(votes, nearest, distances, np).astype(np.float64)
+
+
+def _targets(bank: Bank) -> Any:
+    """Sparse rows (G + names + 1, K + 1): the groups, the classes' names, and the origin."""
+    from scipy.sparse import csr_array
+
+    (first, group), named, columns = bank.groups, bank.named_classes, len(bank.labels) + 1
+    shares = np.append(1 / np.bincount(group)[group], np.ones(len(named))).astype(np.float32)
+    rows = np.append(group, len(first) + np.arange(len(named)))
+    cells = rows, np.append(bank.classes % columns, named)
+    return csr_array((shares, cells), shape=(len(first) + len(named) + 1, columns))
+
+
+def _numbered(of_groups: np.ndarray, of_queries: np.ndarray) -> np.ndarray:
+    """The families of the groups and then of the queries, each as the index of its first group."""
+    named, firsts, own, sizes = np.unique_all(of_groups)
+    alone = sizes[own] > LARGEST_FAMILY
+    numbers = np.where(alone, np.arange(len(own)), firsts[own])
+    return np.append(numbers, firsts[np.searchsorted(named, of_queries)])
+
+
+def _left_out_together(family: np.ndarray, places: np.ndarray, groups: int) -> list[Family]:
+    from grod.ridge import Family
+
+    shared = np.flatnonzero(np.bincount(family)[family] > 1)
+    shared = shared[family[shared].argsort(kind="stable")]
+    members = np.split(shared, np.flatnonzero(np.diff(family[shared])) + 1) if len(shared) else []
+    return [Family(places[each[each < groups]], places[each[each >= groups]]) for each in members]
+
+
+def _nearest_other(
+    kernel: Any, family: np.ndarray, places: np.ndarray, centres: np.ndarray
+) -> np.ndarray:
+    """The largest kernel value of each of these points at a centre outside its family."""
+    of_points = np.full(max(places.max(), centres.max()) + 1, -1)
+    of_points[places] = family
+    parts = (
+        kernel(places[rows]).max(axis=1, where=family[rows, None] != of_points[centres], initial=0)
+        for rows in chunks(len(places))
+    )
+    return np.concatenate([*parts])
+
+
+def _fit_style(
+    bank: Bank, family: np.ndarray, queries: Embeddings | None
+) -> tuple[float, dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """The trust in the votes, what the style distances need, and each family member's distances.
+
+    They are fitted on one row of each family, in views that fine-tuning has not changed.
+    """
+    views, first = bank.embeddings, bank.groups[0]
+    leaders, led_by = np.unique_inverse(family)
+    others = np.setdiff1d(np.arange(len(family)), leaders)
+    copies = Embeddings.join(
+        [views.take(first[others[others < len(first)]]), queries or Embeddings()]
+    )
+    untuned = "pretrained" if "pretrained" in views else "top"
+    sample = first[: 2 * style.SEPARATION_ROWS]  # Groups are in the order of their digests.
+    trust = style.trust_in_votes(
+        style.class_separation(views[untuned][sample], bank.classes[sample])
+    )
+    tensors: dict[str, np.ndarray] = {}
+    distances = {}
+    for view in (*([untuned] if trust < 1 else []), *views.only("lower")):
+        fitted, found = style.fit_distance(
+            views[view][first[leaders]], copies[view], led_by[others]
+        )
+        distances[view] = found[np.append(leaders, others).argsort()]
+        tensors |= {f"{view}/{name}": value for name, value in fitted.items()}
+    return trust, tensors, distances
+
+
+def _fit_points(
+    bank: Bank, means: Arrays, queries: Embeddings | None
+) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+    """The centre and any axes, and a point and a squared length for each target and query."""
+    first = bank.groups[0]
+
+    def joined(views: Embeddings) -> np.ndarray:
+        return joined_views(views, bank.view_weights, means, np)
+
+    sample = joined(bank.embeddings.take(first[:ROWS_FOR_AXES]))
+    placement = {"centre": sample.mean(axis=0, dtype=np.float64).astype(np.float32)}
+    if len(first) > PROJECTED_FROM and sample.shape[1] > AXES:
+        # Uncentred PCA keeps the zero anchor.
+        placement["axes"] = np.ascontiguousarray(np.linalg.eigh(sample.T @ sample)[1][:, -AXES:])
+    groups = (bank.embeddings.take(first[rows]) for rows in chunks(len(first)))
+    parts = [place(joined(views), placement) for views in groups]
+    if bank.names:
+        parts.append(place(joined(bank.name_embeddings), placement))
+    parts.append(place(np.zeros_like(sample[:1]), placement))
+    if queries:
+        parts.append(place(joined(queries), placement))
+    points, squares = map(np.concatenate, zip(*parts, strict=True))
+    return placement, points, squares
+
+
+def _landmarks(classes: np.ndarray, count: int) -> np.ndarray:
+    """`count` groups, in proportion by class, and at least one of each class if they fit."""
+    _, own, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+    order = own.argsort(kind="stable")
+    share_before = (np.arange(len(order)) - (sizes.cumsum() - sizes)[own[order]]) / sizes[
+        own[order]
+    ]
+    return np.sort(order[share_before.argsort(kind="stable")[:count]])
+
+
+def _gains(sizes: np.ndarray) -> np.ndarray:
+    """A factor for each column of votes. A small class's rows lie further apart, and vote less."""
+    known = np.sort(sizes[:UNKNOWN])
+    typical = known[np.searchsorted(known.cumsum(), known.sum() / 2)]
+    gains = ((typical / sizes.clip(min=1)) ** GAIN_POWER).clip(1, LARGEST_GAIN)
+    gains[UNKNOWN] = 1
+    return gains.astype(np.float32)
