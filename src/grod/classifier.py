@@ -92,9 +92,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def fit(
         self,
-        X: Any,
+        X: Any = None,
         y: Any = None,
         *,
+        classes: Any = None,
         val: Any = None,
         outliers: Any = None,
         text_column: Any = None,
@@ -105,6 +106,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Train on inputs X with labels y, or on a file, folder, frame or dataset X alone.
 
         `val` is such data too, or a pair (inputs, labels). `outliers` are real unknown inputs.
+        `classes` maps names to descriptions or None, and with it X may be left out.
         """
         chosen = {**self.get_params(), "unknown_label": label_name(self.unknown_label)}
         access = Access(function=_function(self.backbone), embeddings_url=self.embeddings_url)
@@ -114,14 +116,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
         columns = {"text_column": text_column, "vector_column": vector_column}
         given = Data.of(X, y, **columns, label_column=label_column, encoding=encoding)
         held = Data.of(*(val if isinstance(val, tuple) else (val,)), encoding=encoding)
+        sets = given, held, Data.of(outliers, encoding=encoding)
         with notices(self.verbose):
-            data, val, outliers = operations.read_for_training(
-                given, held, Data.of(outliers, encoding=encoding), options
-            )
-            model = operations.train((data, val, outliers), options, access)
+            if given and classes is None:
+                read = operations.read_for_training(*sets, options)
+                model = operations.train(read, options, access)
+                data, val = cast(Any, read[:2])
+            else:
+                model, start = operations.train_from_classes(
+                    *sets, classes, Data([]), options, access
+                )
+                data, val = start.data, start.validation
             _tell(describe_quality(model.detector))
-        self._inputs = (*data.inputs, *(val.inputs if val else ()))
-        return self._adopt(model, label_values(X, y, data, model.labels))
+        self._inputs = tuple(item for part in (data, val) if part for item in part.inputs)
+        declared = classes if isinstance(classes, Mapping | list | tuple) else ()
+        values = label_values(None, declared, None, model.labels)
+        return self._adopt(model, values | label_values(X, y, data, model.labels))
 
     @_one_at_a_time
     def update(

@@ -5,15 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from grod.data import Examples, Input, label_name
 from grod.data.arguments import given_examples, is_whole_data
 from grod.data.calibration_set import read_calibration_set, read_with_any_labels
+from grod.data.class_file import read_classes
 from grod.data.joining import join_examples
 from grod.embedders import Access
-from grod.errors import InputError, require_extra
+from grod.errors import InputError, option, require_extra
 from grod.model import Model
 from grod.model.calibrating import recalibrate
 from grod.model.label_origins import random_rows, without_own_answers
@@ -25,6 +27,7 @@ from grod.storage.saved import write_model
 from grod.traffic import diff as comparing
 from grod.traffic import discovery, evaluation
 from grod.training.fixed import fit_fixed, fixed_embedder
+from grod.training.starting import Start, fit_start
 
 if TYPE_CHECKING:
     from grod.export.int8 import Change
@@ -96,6 +99,36 @@ def train(
 
     processes = ProcessGroup.join(options.device)
     return fit_model(*sets, options, processes, processes.collect(workspace)[0])
+
+
+def train_from_classes(
+    data: Data,
+    validation: Data,
+    outliers: Data,
+    classes: Any,
+    unlabelled: Data,
+    options: Options,
+    access: Access,
+    workspace: Path | None = None,
+) -> tuple[Model, Start]:
+    """With declared `classes`, unlabelled rows or both. Also returns what was read."""
+    if not data and classes is None:
+        raise InputError(
+            f"Give labelled data, or {option('classes')} to start without any. To find classes in "
+            "unlabelled data, use discover."
+        )
+    declared = read_classes(classes, data.reading.get("encoding")) if classes is not None else None
+    main = data.read() if data else None
+    pool = unlabelled.read(main, labelled=False) if unlabelled else None
+    like = main or pool
+    start = Start(
+        main,
+        validation.read(like) if validation else None,
+        outliers.read(like, labelled=False) if outliers else None,
+        pool,
+        *declared or ("", {}),
+    )
+    return fit_start(start, options, access, partial(train, workspace=workspace)), start
 
 
 def read_unknowns(

@@ -22,12 +22,21 @@ log = logging.getLogger(__name__)
 
 @with_options()
 def train(
-    data: Annotated[
-        list[str], typer.Argument(metavar="DATA...", help=f"{common.DATA_HELP} Several are joined.")
-    ],
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="MODEL", help="The folder to write.")
     ],
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[DATA...]", help=f"{common.DATA_HELP} Several are joined."),
+    ] = None,
+    classes: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="A table of 'label' and, optionally, 'description'. With it, DATA is optional.",
+        ),
+    ] = None,
+    *,
     options: Options,
     val: common.Validation = None,
     outliers: common.Outliers = None,
@@ -47,7 +56,10 @@ def train(
     writing = claim(output, overwrite=overwrite) if common.is_first_process() else nullcontext()
     with writing as destination:
         reading = common.reading(text_column, vector_column, label_column, encoding)
-        sets = common.read_training_data(data, val, outliers, options, reading)
+        common.refuse_shared_stdin(*data or [], classes, val, outliers)
+        sets = None
+        if data and classes is None:
+            sets = common.read_training_data(data, val, outliers, options, reading)
 
         from grod import operations
         from grod.detector.calibration import Calibration
@@ -58,8 +70,16 @@ def train(
 
         warn_of_replacing(output, Calibration([], options.reject_rate))
         own = None if destination is None else _workspace(destination, resume, overwrite)
+        access = Access(embeddings_url=embeddings_url)
         try:
-            model = operations.train(sets, options, Access(embeddings_url=embeddings_url), own)
+            if sets is not None:
+                model = operations.train(sets, options, access, own)
+            else:
+                held, unknown = (operations.Data.of(x, encoding=encoding) for x in (val, outliers))
+                given, pool = operations.Data(data or [], None, reading), operations.Data([])
+                model, _ = operations.train_from_classes(
+                    given, held, unknown, classes, pool, options, access, own
+                )
         except KeyboardInterrupt:
             log.warning("Interrupted. Repeat the command with --resume to continue.")
             raise

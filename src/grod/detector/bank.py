@@ -31,6 +31,9 @@ class Bank:
     # The classes whose name counts as one more example, and those names' embeddings.
     names: list[str] = field(default_factory=list)
     name_embeddings: Embeddings = field(default_factory=Embeddings)
+    # Texts on other subjects. They are kept while declared classes have hardly any rows, and then
+    # show what texts are like in general, and how far away an unknown input lies.
+    unrelated: Embeddings = field(default_factory=Embeddings)
 
     def __len__(self) -> int:
         return len(self.classes)

@@ -14,6 +14,9 @@ from grod.detector.decisions import Decisions
 from grod.detector.routing import DOUBT_IN_DEVIATIONS, ErrorBound, Traffic
 from grod.errors import InputError
 
+# The standard deviation of known inputs' scores, where only names and descriptions vote.
+PROVISIONAL_SPREAD = 0.2
+
 
 def rows_needed(rate: float) -> int:
     """The fewest calibration rows that can guarantee this rate: 19 for 0.05, none for 0."""
@@ -40,6 +43,8 @@ class Calibration:
     traffic: Traffic | None = None  # what happens to the calibration rows, if they are traffic
     # Classes that were added after the calibration set was given, and have no row in it.
     newer_classes: tuple[str, ...] = ()
+    # The threshold of declared classes until enough labelled rows set one. It guarantees nothing.
+    provisional: float | None = None
 
     def __post_init__(self) -> None:
         check_reject_rate(self.reject_rate)
@@ -62,6 +67,8 @@ class Calibration:
         """The weight of 1 − confidence in the risk under a bound, now or if one were set."""
         if self.bound:
             return self.bound.doubt_weight
+        if self.provisional is not None:
+            return DOUBT_IN_DEVIATIONS * PROVISIONAL_SPREAD
         return DOUBT_IN_DEVIATIONS * float(self.scores.std()) if len(self.scores) else 0.0
 
     @property
@@ -87,9 +94,11 @@ class Calibration:
 
     @property
     def threshold(self) -> float:
-        """Scores strictly above this are rejected. Infinite when `promised_rate` is 0."""
+        """Scores strictly above this are rejected. Infinite for a model that rejects none."""
         if self.bound:
             return self.bound.threshold
+        if self.provisional is not None:
+            return self.provisional
         rate, slots = self.promised_rate, len(self.scores) + 1
         # 0.29 * 100 is 28.999…, so settle the floor by the division that the p-values use.
         nearest = round(rate * slots)

@@ -11,10 +11,11 @@ import numpy as np
 from grod._util.arrays import chunks
 from grod.data import match_labels
 from grod.detector.bank import UNKNOWN, Bank
-from grod.detector.calibration import Calibration
+from grod.detector.calibration import Calibration, rows_needed
 from grod.detector.confidence import fit_temperature
 from grod.detector.decisions import Decisions, Scorer, score_all
 from grod.detector.fitting import fit_votes
+from grod.detector.provisional import FEWEST_TO_SET, provisional_threshold
 from grod.detector.routing import ClassBound, ErrorBound, Traffic, class_threshold, safest_threshold
 from grod.detector.votes import MOST_EXACT_ROWS, VoteScorer
 from grod.embeddings import Embeddings
@@ -92,6 +93,7 @@ class Detector:
             scored = score_all(scorer, given.embeddings, best_only=True)
             of_copies = found.take(slice(len(bank.groups[0]), None))
             given = replace(given, decisions=scored.replacing(copies, of_copies))
+        target = replace(target, provisional=None)
         return cls(bank, scorer, target, found.take(bank.groups[1]), given).recalibrated()
 
     def decide(self, embeddings: Embeddings) -> Decisions:
@@ -111,7 +113,7 @@ class Detector:
     def can_recalibrate(self) -> bool:
         """Whether the calibration rows can be scored, or only their old scores are kept."""
         rows = self.calibration_set
-        return bool(rows.embeddings or rows.decisions if rows else self.left_out)
+        return bool(rows.embeddings or rows.decisions) if rows else self.left_out is not None
 
     def calibration_rows(self) -> CalibrationRows:
         bank = self.bank
@@ -165,6 +167,8 @@ class Detector:
             if self.left_out and max_rows and len(_near_copies(self.bank, rows)[1]):
                 return Detector.fit(self.bank, target, rows, max_rows, compiled)
         detector = replace(self, calibration=target, calibration_set=rows or self.calibration_set)
+        if not (detector.can_recalibrate or target.reject_rate):
+            return replace(detector, calibration=replace(target, provisional=None))
         return detector.recalibrated() if detector.can_recalibrate else detector
 
     def recalibrated(self) -> Detector:
@@ -175,6 +179,11 @@ class Detector:
         if given is None:
             counted = counted[np.unique(rows.families[counted], return_index=True)[1]]
         scores = rows.decisions.ood_scores[counted]
+        if not target.bound and len(scores) < min(rows_needed(target.reject_rate), FEWEST_TO_SET):
+            threshold = provisional_threshold(self.scorer, self.bank) or target.provisional
+            if threshold is not None:
+                unbacked = Calibration([], target.reject_rate, provisional=threshold)
+                return replace(self, calibration=unbacked)
         margin = ROUNDING_MARGIN * float(scores.std()) if len(scores) else 0.0
         calibration = replace(
             target,
@@ -182,6 +191,7 @@ class Detector:
             left_out=self.left_out is not None and bool((rows.families < len(self.bank)).any()),
             bound=target.bound and self._bound(target.bound, rows, margin),
             traffic=None,
+            provisional=None,
         )
         if given is not None and (target.bound or not rows.known.all()):
             calibration = replace(calibration, traffic=rows.traffic(calibration))

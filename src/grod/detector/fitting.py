@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from grod._util.arrays import chunks
+from grod._util.arrays import chunks, unit_length
 from grod.detector import style
 from grod.detector.bank import UNKNOWN, Bank
 from grod.detector.votes import (
@@ -80,6 +80,7 @@ def fit_votes(
     centres, examples = np.append(rows, origin), rows[rows < groups]
     # The distance to a near-copy says nothing about how far a new input will lie.
     examples = examples[np.sort(np.unique(family[examples], return_index=True)[1])]
+    examples = rows if bank.unrelated else examples
     sharpness = 1 / bandwidth(points[examples], squares[examples], BANDWIDTH)
     tensors = tensors | placement
     tensors["centres"] = points[: origin + 1] if exact else points[centres]
@@ -143,13 +144,13 @@ def _nearest_other(
     kernel: Any, family: np.ndarray, places: np.ndarray, centres: np.ndarray
 ) -> np.ndarray:
     """The largest kernel value of each of these points at a centre outside its family."""
-    of_points = np.full(max(places.max(), centres.max()) + 1, -1)
+    of_points = np.full(max(places.max(initial=0), centres.max()) + 1, -1)
     of_points[places] = family
     parts = (
         kernel(places[rows]).max(axis=1, where=family[rows, None] != of_points[centres], initial=0)
         for rows in chunks(len(places))
     )
-    return np.concatenate([*parts])
+    return np.concatenate([np.empty(0, np.float32), *parts])
 
 
 def _fit_style(
@@ -159,6 +160,9 @@ def _fit_style(
 
     They are fitted on one row of each family, in views that fine-tuning has not changed.
     """
+    if bank.unrelated:  # There are too few rows to have a style.
+        lower = bank.unrelated.only("lower").items()
+        return 1.0, {f"{name}/mean": unit_length(view).mean(axis=0) for name, view in lower}, {}
     views, first = bank.embeddings, bank.groups[0]
     leaders, led_by = np.unique_inverse(family)
     others = np.setdiff1d(np.arange(len(family)), leaders)
@@ -190,7 +194,7 @@ def _fit_points(
     def joined(views: Embeddings) -> np.ndarray:
         return joined_views(views, bank.view_weights, means, np)
 
-    sample = joined(bank.embeddings.take(first[:ROWS_FOR_AXES]))
+    sample = joined(bank.unrelated or bank.embeddings.take(first[:ROWS_FOR_AXES]))
     placement = {"centre": sample.mean(axis=0, dtype=np.float64).astype(np.float32)}
     if len(first) > PROJECTED_FROM and sample.shape[1] > AXES:
         # Uncentred PCA keeps the zero anchor.

@@ -114,7 +114,8 @@ def export_model(
             detector = replace(export.detector, calibration_set=given).recalibrated()
             export = replace(export, detector=detector)
         announce_threshold(export.calibration)
-        change = compare(model, export, int8_rows)
+        if export.calibration.provisional is None:
+            change = compare(model, export, int8_rows)
     return (export if examples else _without_examples(export)), change
 
 
@@ -122,6 +123,7 @@ def _without_examples(export: Model) -> Model:
     none, detector, info = digests([]), export.detector, export.info
     bank = detector.bank.take(np.arange(0))
     bank = replace(bank, training_digests=none, names=[], name_embeddings=Embeddings())
+    bank = replace(bank, unrelated=Embeddings())
     no_rows = CalibrationSet(none, [], Embeddings(), bank.fingerprints)
     return Model(
         export.embedder,

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grod.data import MODALITIES, Examples, Input, match_labels
+from grod.data import MODALITIES, Examples, Input, examples_from_lists, match_labels
 from grod.data.joining import digests_of
 from grod.detector.bank import UNKNOWN, Bank
 from grod.detector.detector import CalibrationSet, Detector
@@ -21,6 +21,7 @@ from grod.errors import InputError, option
 from grod.model import Model
 from grod.model.bank_rows import calibration_set_of
 from grod.model.finding import find_inputs
+from grod.model.unrelated import UNRELATED_TEXTS
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,8 @@ class Change:
 def own_calibration_rows(model: Model, at_hand: Sequence[Input] = ()) -> Examples:
     """The rows that set the threshold, found among these inputs, in the bank or in their files."""
     bank, sample = model.detector.bank, model.detector.calibration_set
+    if model.calibration.provisional is not None:
+        return examples_from_lists(UNRELATED_TEXTS)
     if sample is not None:
         wanted, labels = sample.digests, sample.labels
     else:
@@ -108,11 +111,14 @@ def refit(model: Model, encoder: ExportedEmbedder, examples: Examples, are_own: 
         bank,
         embeddings=Embeddings(views),
         name_embeddings=bank.name_embeddings.only(*views),
+        unrelated=bank.unrelated.only(*views),
         view_weights=encoder.view_weights,
     )
     given: CalibrationSet | None = calibration_set_of(examples, quantised)
     if are_own and not detector.calibration_set and len(_calibrating_rows(bank)) == len(examples):
         given = None  # The bank goes on calibrating itself, with the rows that updates add.
+    if are_own and detector.calibration.provisional is not None:
+        bank, given = replace(bank, unrelated=Embeddings(quantised.arrays)), None
     log.info("Fitting the votes again.")
     target = detector.calibration if are_own else replace(detector.calibration, newer_classes=())
     max_rows = detector.scorer.settings["max_rows"]

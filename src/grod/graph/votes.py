@@ -49,7 +49,8 @@ def quantise_votes(scoring: onnx.ModelProto, temperature: float, bank: Bank) -> 
     if not (large := [name for name, size in sizes.items() if size >= SMALLEST_MATRIX]):
         return scoring
     rows = bank.groups[0][:TRIAL_ROWS]  # Groups are in the order of their digests.
-    feed = {each.name: bank.embeddings[each.name][rows] for each in scoring.graph.input}
+    views = bank.embeddings.take(rows) if len(rows) else bank.name_embeddings
+    feed = {each.name: views[each.name] for each in scoring.graph.input}
 
     def answers(graph: onnx.ModelProto) -> list[np.ndarray]:
         return Engine(graph.SerializeToString()).run(["probabilities", "ood_score"], [feed])[0]

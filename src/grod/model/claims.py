@@ -8,6 +8,7 @@ from typing import Any
 from grod.data.cells import counted, listing, quoted
 from grod.detector.calibration import Calibration, rows_needed
 from grod.detector.detector import Detector
+from grod.detector.provisional import FEWEST_TO_SET
 from grod.detector.routing import ErrorBound, Traffic, selected_interval
 from grod.errors import option
 
@@ -24,7 +25,7 @@ def is_guaranteed(calibration: Calibration, for_a_class: bool = False) -> bool:
     stricter threshold changes what is routed after the overall bound was tested.
     """
     if (bound := calibration.bound) is None:
-        return not calibration.left_out and not calibration.newer_classes
+        return not (calibration.left_out or calibration.newer_classes or calibration.provisional)
     return (
         bool(bound.confidence) and not calibration.left_out and (for_a_class or not bound.classes)
     )
@@ -36,6 +37,14 @@ def describe_threshold(calibration: Calibration) -> str:
     rows, asked = len(calibration.scores), calibration.reject_rate
     if asked == 0:
         return "The reject rate is 0, so the model never says unknown."
+    if calibration.provisional is not None:
+        return (
+            "This model has no guarantee: it knows its classes by their names and descriptions, "
+            "and has too few labelled rows to measure anything. It says unknown only to inputs "
+            "that are far from every class, and any share of its answers may be wrong. To change "
+            f"that, label at least {min(rows_needed(asked), FEWEST_TO_SET)} random inputs, and "
+            "give them to update or calibrate."
+        )
     if rows == 0:
         return (
             "No rows could be held out to set a threshold, so the model never says unknown. "

@@ -9,6 +9,7 @@ from typing import Any
 from grod import __version__
 from grod.data import Examples
 from grod.data.joining import UNKNOWN_LABEL
+from grod.model.class_names import names_as_text
 from grod.options import Options
 
 
@@ -24,6 +25,8 @@ class ModelInfo:
     unknown_labels: list[str] = field(default_factory=list)
     # The numbers or booleans that stood for classes in Python, by the classes' names.
     label_values: dict[str, Any] = field(default_factory=dict)
+    # The classes that the user declared, each with its description or "". They need no rows.
+    descriptions: dict[str, str] = field(default_factory=dict)
     # What updates did to former classes, so that labels from before them can be brought up to date.
     renamed_classes: dict[str, str] = field(default_factory=dict)
     removed_classes: list[str] = field(default_factory=list)
@@ -50,6 +53,15 @@ class ModelInfo:
             unknown_labels=list(dict.fromkeys(labels)),
         )
 
+    def descriptions_after(self, renamed: dict[str, str], removed: list[str]) -> dict[str, str]:
+        """Classes that merge join their descriptions. One that gets a code keeps its old name."""
+        parts: dict[str, list[str]] = {}
+        for name, text in self.descriptions.items():
+            if name not in removed and (new := renamed.get(name, name)) != UNKNOWN_LABEL:
+                former = "" if names_as_text([new]) else names_as_text([name]).get(name, "")
+                parts.setdefault(new, []).append(text or former)
+        return {name: "; ".join(filter(None, texts)) for name, texts in parts.items()}
+
     def after_update(
         self, labels: list[str], renamed: dict[str, str], removed: list[str]
     ) -> ModelInfo:
@@ -58,6 +70,7 @@ class ModelInfo:
         moved = {old: renamed.get(new, new) for old, new in self.renamed_classes.items()} | renamed
         return replace(
             self,
+            descriptions=self.descriptions_after(renamed, removed),
             label_values={k: value for k, value in self.label_values.items() if k in labels},
             renamed_classes={k: new for k, new in moved.items() if k not in (*labels, *gone)},
             removed_classes=[k for k in (*self.removed_classes, *gone) if k not in labels],

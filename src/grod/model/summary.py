@@ -29,6 +29,8 @@ def warn_of_weaknesses(detector: Detector) -> None:
 
     if not is_as_asked(detector.calibration):
         log.warning(describe_threshold(detector.calibration))
+    if detector.calibration.provisional is not None:
+        return
     warn_of_few_rows(detector.calibration)
     # Even a row that the encoder trained on counts here: if it is rejected, new ones will be.
     classes, decisions = _unseen_rows(detector, also_trained=True)
@@ -47,6 +49,8 @@ def warn_of_weaknesses(detector: Detector) -> None:
 
 def describe_quality(detector: Detector) -> list[str]:
     """Accuracy, the weakest classes, and what the threshold does and does not bound."""
+    if detector.calibration.provisional is not None:
+        return []
     lines, labels = [], detector.bank.labels
     classes, decisions = _unseen_rows(detector)
     if len(classes):
@@ -66,6 +70,9 @@ def describe_quality(detector: Detector) -> list[str]:
             )
     if is_as_asked(detector.calibration):
         lines.append(describe_threshold(detector.calibration))
+    if len(detector.bank) and not (sizes := detector.bank.class_sizes).all():
+        names = listing(quoted(labels[k]) for k in np.flatnonzero(sizes == 0))
+        lines.append(f"Only a name or a description stands for {names}. Labelled rows would help.")
     if not detector.calibration.bound:
         lines.append(
             "All this holds for inputs like these rows. Real traffic usually differs, and nothing "

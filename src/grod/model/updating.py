@@ -67,7 +67,7 @@ def check_updatable(model: Model) -> None:
             f"This model decides with a fixed head and the score '{scorer.name}', so it cannot "
             f"take new rows. Train again, with {option('score', 'votes')}, to get one that can."
         )
-    if not len(model.detector.bank):
+    if not (len(model.detector.bank) or model.detector.bank.names):
         raise InputError(
             "This export was made without its examples, and an update fits the detector on those "
             "again. Update its model, or export that again with them."
@@ -119,7 +119,9 @@ def update_model(
         )
         model = replace(model, embedder=model.embedder.with_symbols(examples.inputs))
         bank, counts = _with_examples(model, bank, examples)
-    emptied = [name for name, size in zip(bank.labels, bank.class_sizes, strict=True) if not size]
+    descriptions = info.descriptions_after(renamed, removed)
+    rowless = (name for name, size in zip(bank.labels, bank.class_sizes, strict=True) if not size)
+    emptied = [name for name in rowless if name not in descriptions]
     bank = _without_classes(bank, emptied)
     if len(bank.labels) < 2:
         left = listing(map(quoted, bank.labels)) or "none"
@@ -128,7 +130,7 @@ def update_model(
     sample = _relabelled(model.detector.calibration_set, renamed, examples)
     target = _target_after(model.calibration, known, bank.labels, renamed, removed, sample)
     try:
-        bank = with_class_names(bank, model.embedder)
+        bank = with_class_names(bank, model.embedder, descriptions)
         max_rows, compiled = model.detector.scorer.settings["max_rows"], model.embedder.compiled
         detector = Detector.fit(bank, target, sample, max_rows, compiled)
     except OutOfReach as error:

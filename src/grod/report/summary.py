@@ -104,6 +104,8 @@ def _threshold(findings: Findings) -> str:
     calibration = findings.calibration
     if calibration.bound:
         return _bound(findings)
+    if calibration.provisional is not None:
+        return describe_threshold(calibration)
     if not calibration.promised_rate:
         return 'It has no threshold, so it never says "unknown". Set one with grod calibrate.'
     text = describe_threshold(calibration)

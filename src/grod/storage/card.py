@@ -14,6 +14,8 @@ from grod.options import FROZEN
 PIPELINES = {"text": "text-classification", "image": "image-classification"}
 # What `grod.load` needs beside the folder, by the field of `Access`.
 ARGUMENTS = {"function": ", backbone=YOUR_FUNCTION", "embeddings_url": ', embeddings_url="URL"'}
+CAVEAT = """ That holds while inputs resemble the calibration rows.
+It does not bound the share of unknown inputs that is missed."""
 
 
 def model_card(model: Model, kind: str) -> str:
@@ -44,7 +46,8 @@ def model_card(model: Model, kind: str) -> str:
             "checkpoint"
         )
     facts["Training content"] = "stored" if options.keep_examples else "not stored"
-    sizes = bank.class_sizes.tolist() if len(bank) else ["not stored"] * len(model.labels)
+    is_stored = len(bank) or bank.names
+    sizes = bank.class_sizes.tolist() if is_stored else ["not stored"] * len(model.labels)
     counts: dict[str, object] = dict(zip(model.labels, sizes, strict=True))
     return f"""---
 {yaml.safe_dump(metadata)}---
@@ -64,8 +67,7 @@ model.predict(inputs)  # a label for each input, or None for unknown
 
 ## The threshold
 
-{describe_threshold(model.calibration)} That holds while inputs resemble the calibration rows.
-It does not bound the share of unknown inputs that is missed.
+{describe_threshold(model.calibration)}{CAVEAT * (model.calibration.provisional is None)}
 
 ## Classes
 

@@ -41,6 +41,7 @@ def write_detector(detector: Detector, out: FolderWriter) -> dict[str, Any]:
     arrays["fingerprints"] = bank.fingerprints
     if bank.names:
         arrays |= {"named_classes": bank.named_classes} | under("names", bank.name_embeddings)
+    arrays |= under("unrelated", bank.unrelated)
     if detector.left_out is not None:
         arrays |= under("left_out", _best(detector.left_out))
     out.write_arrays(BANK_FILE, arrays)
@@ -65,6 +66,7 @@ def write_detector(detector: Detector, out: FolderWriter) -> dict[str, Any]:
         "left_out": calibration.left_out,
         "bound": calibration.bound and asdict(calibration.bound),
         "newer_classes": calibration.newer_classes,
+        "provisional": calibration.provisional,
         "traffic": calibration.traffic and asdict(calibration.traffic),
     }
 
@@ -94,6 +96,7 @@ def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) ->
         previews=json.loads((folder / PREVIEWS_FILE).read_bytes()),
         names=[manifest["labels"][k] for k in arrays.get("named_classes", ())],
         name_embeddings=Embeddings(within("names", arrays)),
+        unrelated=Embeddings(within("unrelated", arrays)),
         view_weights=embedder.view_weights,
         fingerprints=_fingerprints(arrays),
         **{name: arrays[name] for name in BANK_ARRAYS},
@@ -114,6 +117,7 @@ def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) ->
         manifest["bound"] and _bound(manifest["bound"]),
         manifest["traffic"] and Traffic(**manifest["traffic"]),
         tuple(manifest.get("newer_classes", ())),
+        manifest.get("provisional"),
     )
     return Detector(bank, read_scorer(folder, manifest, embedder), calibration, left_out, given)
 

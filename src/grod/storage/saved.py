@@ -108,7 +108,7 @@ def write_model(model: Model, folder: Path, reuse: bool = True) -> Stored:
     if kind_of(model) == "export":
         write_deployment(folder, embedder.packages)
     (folder / README).write_text(model_card(model, kind_of(model)), encoding="utf-8")
-    has_threshold = calibration.bound or calibration.promised_rate
+    has_threshold = calibration.bound or calibration.promised_rate or calibration.provisional
     content = {
         "modality": model.modality,
         **detector_files.write_detector(model.detector, out),

@@ -37,7 +37,7 @@ USUAL_REJECT_RATE = 0.05
 def audit_model(model: Model) -> dict[str, Any]:
     """`audit` of a model's own examples, or a refusal if they cannot be judged fairly."""
     bank, options = model.detector.bank, model.info.options
-    if not len(bank):
+    if not (len(bank) or bank.names):
         raise InputError("This export has no examples. Audit its model or its data instead.")
     tuned = options.keep_head or (options.train_layers != 0 and bank.trained.any())
     if tuned and not bank.embeddings.only("pretrained", "lower"):

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from grod._util.processes import ProcessGroup
-from grod.data import MODALITIES, Examples
+from grod.data import MODALITIES, Examples, Input
 from grod.detector.fitting import fit_votes
 from grod.detector.style import class_separation
 from grod.embedders.batches import embed_finite, warn_of_truncation
@@ -119,12 +119,17 @@ def choose_backbone(
     return usual if leads.mean() > CLEAR_LEAD * leads.std() / len(leads) ** 0.5 else larger
 
 
+def familiar_share(english: Encoder, texts: list[Input]) -> float:
+    """The share of the texts' words that are whole tokens."""
+    words = [w for text in texts for w in re.findall(r"[^\W\d_]+", str(text)[:1000].lower())]
+    vocabulary = english.processor.get_vocab()
+    return sum(w.isascii() and w in vocabulary for w in words) / len(words) if words else 1.0
+
+
 def _for_the_language(english: Candidate, options: Options) -> Candidate:
     """The multilingual backbone is fetched and tried only for words that the English one lacks."""
-    texts = (str(english.data.inputs[i])[:1000].lower() for i in english.trial_rows)
-    words = [word for text in texts for word in re.findall(r"[^\W\d_]+", text)]
-    vocabulary = english.encoder.processor.get_vocab()
-    if sum(word.isascii() and word in vocabulary for word in words) >= FAMILIAR_SHARE * len(words):
+    texts = [english.data.inputs[i] for i in english.trial_rows]
+    if familiar_share(english.encoder, texts) >= FAMILIAR_SHARE:
         return english
     options = replace(options, backbone=MULTILINGUAL_BACKBONE)
     multilingual = Candidate.load(english.data, options, english.processes)
