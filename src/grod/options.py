@@ -68,7 +68,7 @@ class Options:
     train_layers: int | str | None = _option(
         None, "How many top layers to train, or all. [default: by backbone]", tunes=True
     )
-    max_length: int | None = _option(None, "Tokens kept of each text. [default: 256]")
+    max_length: int | None = _option(None, "Tokens read of each text. [default: 1024]")
     image_size: int | None = _option(
         None, "The side that images are resized to. [default: the backbone's]"
     )

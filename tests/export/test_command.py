@@ -24,7 +24,7 @@ from tests.export.graph import decided_by_the_graph
 from tests.serving import fakes
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples" / "run_onnx.py"
-TEXTS = [*tiny.texts(5, seed=7)[0], *tiny.off_topic(6), "late parcel " * 60]
+TEXTS = [*tiny.texts(5, seed=7)[0], *tiny.off_topic(6), "late parcel " * 300]
 
 
 @pytest.fixture(scope="module")

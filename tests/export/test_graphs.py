@@ -22,7 +22,7 @@ from grod.methods.head_scorer import HeadScorer
 from grod.storage.saved import open_model
 from tests import tiny
 
-TEXTS = [*tiny.texts(4, seed=5)[0], *tiny.off_topic(4), "card", "late parcel " * 60]
+TEXTS = [*tiny.texts(4, seed=5)[0], *tiny.off_topic(4), "card", "late parcel " * 60, "fee " * 999]
 IMAGES = [ImageRef(each) for each in [*tiny.images(2, seed=5)[0], *tiny.odd_images(3)]]
 SINGLE_PASS = [name for name in scores.SCORES if name not in ("odin", "godin")]
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -15,10 +17,11 @@ from grod.detector.decisions import Decisions, Scorer
 from grod.detector.detector import Detector
 from grod.detector.votes import VoteScorer
 from grod.embedders.base import Access, Embedder
+from grod.embedders.windows import Windows
 from grod.embeddings import Embeddings
 from grod.errors import InputError, option, require_extra
 from grod.graph.engine import Engine
-from grod.graph.feeds import FEEDERS, Feeder
+from grod.graph.feeds import FEEDERS, Feed, Feeder, TextFeeder
 from grod.graph.scorer import GraphScorer
 
 GRAPH_FILE = "model.onnx"
@@ -34,6 +37,7 @@ class ExportedEmbedder(Embedder):
     int8: bool
     weights: dict[str, float]
     top: str = "features"  # the graph's name for that view
+    windows: int = 1  # the most that are read of a text
 
     @property
     def view_weights(self) -> dict[str, float]:
@@ -44,26 +48,44 @@ class ExportedEmbedder(Embedder):
         return self.feeder.packages
 
     def embed(self, inputs: Sequence[Input]) -> Embeddings:
-        return self._outputs(inputs)[0]
+        feeds, truncated = self.feeder.feeds(inputs)
+        return self._whole(inputs, Embeddings(self._outputs(feeds)[0], truncated))
 
     def run(self, inputs: Sequence[Input], scorer: Scorer) -> tuple[Embeddings, Decisions]:
         if not self._holds(scorer):
             return super().run(inputs, scorer)
-        views, answers = self._outputs(inputs, "probabilities", "ood_score")
+        feeds, truncated = self.feeder.feeds(inputs)
+        arrays, answers = self._outputs(feeds, "probabilities", "ood_score")
+        views = self._whole(inputs, first := Embeddings(arrays, truncated))
+        if views is not first:  # The graph has scored only the long texts' first windows.
+            long = np.flatnonzero(truncated)
+            whole = scorer.score(views.take(long))
+            answers[0][long], answers[1][long] = whole.probabilities, whole.ood_scores
         return views, Decisions.of(*answers)
+
+    @cached_property
+    def _reader(self) -> Windows:
+        return Windows(cast(TextFeeder, self.feeder), self.windows)
+
+    def _whole(self, texts: Sequence[Any], first: Embeddings) -> Embeddings:
+        if self.windows == 1 or not any(first.truncated):
+            return first
+        feeds_of = cast(TextFeeder, self.feeder).feeds_of
+        return self._reader.read_on(texts, first, lambda ids: self._outputs(feeds_of(ids))[0])
 
     def _holds(self, scorer: Scorer) -> bool:
         """After an update, the graph has the scorer from before until it is saved."""
         return isinstance(scorer, GraphScorer) and scorer.engine is self.engine
 
-    def _outputs(self, inputs: Sequence[Input], *more: str) -> tuple[Embeddings, list[np.ndarray]]:
-        feeds, truncated = self.feeder.feeds(inputs)
+    def _outputs(
+        self, feeds: list[Feed], *more: str
+    ) -> tuple[dict[str, np.ndarray], list[np.ndarray]]:
         names = [self.top if name == "top" else name for name in self.weights]
         found = self.engine.run([*more, *names], [feed.arrays for feed in feeds])
         order = np.argsort([row for feed in feeds for row in feed.rows])
         arrays = [np.concatenate(parts)[order] for parts in zip(*found, strict=True)]
         views = dict(zip(self.weights, arrays[len(more) :], strict=True))
-        return Embeddings(views, truncated), arrays[: len(more)]
+        return views, arrays[: len(more)]
 
     def compiled(self, votes: VoteScorer, bank: Bank) -> GraphScorer:
         require_extra("export", "Updating an export", "onnx")
@@ -91,7 +113,7 @@ class ExportedEmbedder(Embedder):
 
     def save(self, folder: Path) -> dict[str, Any]:
         self.feeder.save(folder)
-        return {"int8": self.int8, "view_weights": self.weights}
+        return {"int8": self.int8, "view_weights": self.weights, "windows": self.windows}
 
     @classmethod
     def load(
@@ -104,6 +126,8 @@ class ExportedEmbedder(Embedder):
                 "itself."
             )
         graph = folder / GRAPH_FILE
-        engine = Engine(graph if access.to_serve else graph.read_bytes())
+        # Windows cannot replace a folder while a file in it is open.
+        engine = Engine(graph if access.to_serve and os.name == "posix" else graph.read_bytes())
         feeder = FEEDERS[modality].load(folder)
-        return cls(modality, engine, feeder, settings["int8"], settings["view_weights"])
+        int8, weights = settings["int8"], settings["view_weights"]
+        return cls(modality, engine, feeder, int8, weights, windows=settings.get("windows", 1))

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -20,8 +21,9 @@ from grod.data import Input, Modality
 from grod.detector.decisions import Decisions, Scorer
 from grod.detector.votes import VoteScorer
 from grod.embedders.base import Access, Embedder
+from grod.embedders.windows import Windows
 from grod.embeddings import Embeddings
-from grod.encoders import ENCODERS, Batch, Encoder, Views
+from grod.encoders import ENCODERS, Batch, Encoder, TextEncoder, Views
 from grod.encoders.arithmetic import in_precision, store_by_column
 from grod.encoders.batch import in_row_order
 from grod.encoders.lexical import Lexicon, add_symbols, missing_symbols
@@ -38,6 +40,7 @@ class TransformerEmbedder(Embedder):
     lexicon: Lexicon | None = None
     # Set only while every process of the group embeds the same inputs.
     processes: ProcessGroup | None = None
+    windows: int = 1  # the most that are read of a text
 
     def __post_init__(self) -> None:
         self.modality = self.encoder.modality
@@ -92,9 +95,28 @@ class TransformerEmbedder(Embedder):
             found |= self._in_groups(
                 rows, lambda batch: {"perturbed": self.encoder.perturbed(batch, *step)}
             )
-        if self.lexicon is not None:
-            found["lexical"] = self.lexicon.embed(rows)
-        return Embeddings(found, truncated)
+        return self._whole(inputs, Embeddings(found | self._counted(rows), truncated))
+
+    def completed(self, texts: Sequence[Input], dense: Embeddings) -> Embeddings:
+        """What `embed` gives, from the dense views of each text's first window."""
+        rows, truncated = self.encoder.prepare(texts)
+        return self._whole(texts, Embeddings(dense.arrays | self._counted(rows), truncated))
+
+    @cached_property
+    def reader(self) -> Windows:
+        return Windows(cast(TextEncoder, self.encoder), self.windows)
+
+    def _whole(self, texts: Sequence[Any], first: Embeddings) -> Embeddings:
+        return first if self.windows == 1 else self.reader.read_on(texts, first, self._of_windows)
+
+    @torch.no_grad()
+    def _of_windows(self, windows: list[list[int]]) -> dict[str, np.ndarray]:
+        rows = list(map(torch.tensor, windows))
+        return self._in_groups(rows, self.views) | self._counted(rows)
+
+    def _counted(self, rows: list[Tensor]) -> dict[str, np.ndarray]:
+        """The views that need no pass of the encoder."""
+        return {} if self.lexicon is None else {"lexical": self.lexicon.embed(rows)}
 
     def _in_groups(
         self, rows: list[Tensor], encode: Callable[[Batch], dict[str, Tensor]]
@@ -116,6 +138,7 @@ class TransformerEmbedder(Embedder):
             "encoder": self.encoder.settings,
             "views": self.views.settings,
             "lexicon": self.lexicon is not None,
+            "windows": self.windows,
         }
 
     @classmethod
@@ -132,4 +155,4 @@ class TransformerEmbedder(Embedder):
         lexicon = None
         if settings["lexicon"]:
             lexicon = Lexicon(encoder.processor, **read_arrays(folder / LEXICON_FILE))
-        return cls(views, lexicon, processes)
+        return cls(views, lexicon, processes, settings.get("windows", 1))

@@ -73,7 +73,7 @@ class TextEncoder(Encoder):
             size = size if min(size, limit) < NO_LIMIT else ASSUMED_LIMIT
         elif size > limit:
             asked = option("max_length", size)
-            log.warning(f"{asked} is more than the backbone reads; using {limit}.")
+            log.warning(f"{asked} is more than the backbone reads at once, which is {limit}.")
         with trial(source, "text"):
             chosen = replace(recipe or Recipe("mean"), size=min(size, limit))
             encoder = cls(backbone, tokenizer, chosen)
@@ -132,12 +132,18 @@ class TextEncoder(Encoder):
                 rows[i] = ids
         return [torch.tensor(ids or [self.pad_id]) for ids in rows], truncated
 
+    def token_ids(self, text: str, special: bool) -> list[int]:
+        return self._token_ids([text], NO_LIMIT, special)[0]
+
     def _count(self, text: str) -> int:
         return len(self._token_ids([text], NO_LIMIT)[0])
 
-    def _token_ids(self, texts: Sequence[str], max_length: int) -> list[list[int]]:
+    def _token_ids(
+        self, texts: Sequence[str], max_length: int, special: bool = True
+    ) -> list[list[int]]:
         return self.processor(
             list(texts),
+            add_special_tokens=special,
             truncation=True,
             max_length=max_length,
             return_attention_mask=False,

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -88,9 +89,11 @@ def export_model(
     else:
         scoring, settings = trace_head(cast(HeadScorer, scorer), source.embed(probes[:2])), {}
 
+    exported = partial(ExportedEmbedder, model.modality, windows=source.windows)
+
     def joined(detector: Detector, scoring: bytes, int8: bool) -> Model:
         graph = whole_graph(encoder.SerializeToString(), weights, scoring, detector.calibration)
-        embedder = ExportedEmbedder(model.modality, Engine(graph), feeder, int8, weights)
+        embedder = exported(Engine(graph), feeder, int8, weights)
         detector = replace(detector, scorer=embedder.own_scorer(scorer.name, settings))
         return Model(embedder, detector, model.info)
 
@@ -103,7 +106,7 @@ def export_model(
         quantise(encoder, [feed.arrays for feed in feeder.feeds(texts)[0]] if texts else [])
         if isinstance(scorer, VoteScorer):
             engine = Engine(encoder.SerializeToString())
-            alone = ExportedEmbedder(model.modality, engine, feeder, True, weights, top="top")
+            alone = exported(engine, feeder, True, weights, top="top")
             refitted: Any = refit(model, alone, int8_rows, are_own=data is None)
             export = joined(refitted, refitted.scorer.engine.graph, int8=True)
             check_batching(export, probes)

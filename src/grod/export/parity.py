@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,16 @@ def check_parity(export: Model, model: Model, inputs: list[Any]) -> None:
     found, expected = (_answers(each, inputs) for each in (export, model))
     if found.truncated != expected.truncated:
         raise _mismatch("truncation", "differs from the model's")
-    worst = max(_compare(each, expected, TOLERANCE) for each in [found, *batched])
+    first = _answers(_with_one_window(model), inputs)
+    gaps = [_compare(each, first, TOLERANCE) for each in batched]
+    worst = max(_compare(found, expected, TOLERANCE), *gaps)
     log.info(f"Parity with PyTorch holds: the largest relative difference is {worst:.0e}.")
+
+
+def _with_one_window(model: Model) -> Model:
+    """Which is what the graph reads by itself."""
+    embedder: Any = model.embedder
+    return replace(model, embedder=replace(embedder, windows=1))
 
 
 def _answers(model: Model, inputs: list[Any]) -> Embeddings:
@@ -39,7 +48,7 @@ def _answers(model: Model, inputs: list[Any]) -> Embeddings:
 
 def check_batching(export: Model, inputs: list[Any]) -> None:
     """An int8 export's answer for an input must not depend on the rest of its batch."""
-    expected = export.embedder.embed(inputs).only("top")
+    expected = _with_one_window(export).embedder.embed(inputs).only("top")
     for found in _in_batches(export, inputs):
         _compare(found, expected, INT8_TOLERANCE)
 

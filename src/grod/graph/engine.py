@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
@@ -23,8 +25,14 @@ class Engine:
     """One batch is shared out among the cores; several batches get a core each, which is faster."""
 
     def __init__(self, graph: bytes | Path) -> None:
-        """Given a file, it keeps no copy of the graph in memory, and reads it only now."""
+        """Given a file, it keeps no copy of the graph in memory.
+
+        It holds the file open, and so has the same graph after the folder has been replaced.
+        """
         self._source = graph
+        if isinstance(graph, Path):
+            self._file = os.open(graph, os.O_RDONLY)
+            weakref.finalize(self, os.close, self._file)
         if EXTERNAL_DATA_KEY in self.graph:
             raise InputError("The ONNX graph refers to data in other files, which is never read.")
         self._threads = usable_threads()  # ONNX Runtime itself would count the host's cores.
@@ -35,7 +43,9 @@ class Engine:
 
     @property
     def graph(self) -> bytes:
-        return self._source.read_bytes() if isinstance(self._source, Path) else self._source
+        if isinstance(self._source, Path):
+            return os.pread(self._file, os.fstat(self._file).st_size, 0)
+        return self._source
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Sessions cannot be copied, so a copy of the model starts its own."""

@@ -50,6 +50,7 @@ class TextFeeder:
         tokenizer: Any = Tokenizer.from_str(settings)
         self._tokenizer, self._pad_id = tokenizer, dict(tokenizer.padding or {})["pad_id"]
         self._tokenizer.no_padding()
+        self.max_length = tokenizer.truncation["max_length"]
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -63,7 +64,7 @@ class TextFeeder:
             (folder / PROMPT_FILE).write_bytes(self.prompt.encode())
 
     def feeds(self, inputs: Sequence[str]) -> tuple[list[Feed], list[bool]]:
-        """A batch holds texts of one length, so no work goes into padding."""
+        """Of each text's first window."""
         limit = self._tokenizer.truncation
         tokens, keep_end = limit["max_length"], limit["direction"] == "left"
         texts = [clip(self.prompt + text, tokens, self._count, keep_end) for text in inputs]
@@ -72,6 +73,10 @@ class TextFeeder:
         else:
             encodings = self._tokenizer.encode_batch_fast(texts)
         ids = [encoding.ids or [self._pad_id] for encoding in encodings]
+        return self.feeds_of(ids), [bool(encoding.overflowing) for encoding in encodings]
+
+    def feeds_of(self, ids: list[list[int]]) -> list[Feed]:
+        """A batch holds rows of one length, so no work goes into padding."""
         by_length = defaultdict(list)
         for row, tokens in enumerate(ids):
             by_length[len(tokens)].append(row)
@@ -84,11 +89,14 @@ class TextFeeder:
                 )
         # The largest go first, so that all threads finish at about the same time.
         feeds.sort(key=lambda feed: -feed.arrays["input_ids"].size)
-        return feeds, [bool(encoding.overflowing) for encoding in encodings]
+        return feeds
+
+    def token_ids(self, text: str, special: bool) -> list[int]:
+        encoding = self._tokenizer.encode(text, add_special_tokens=special)
+        return [i for part in (encoding, *encoding.overflowing) for i in part.ids]
 
     def _count(self, text: str) -> int:
-        encoding = self._tokenizer.encode(text, add_special_tokens=False)
-        return len(encoding) + sum(map(len, encoding.overflowing))
+        return len(self.token_ids(text, False))
 
 
 class ImageFeeder:

@@ -151,6 +151,5 @@ class Run:
         (views, seconds), started = self.encoded(examples), perf_counter()
         embedder = cast(TransformerEmbedder, model.embedder)
         if embedder.lexicon is not None:
-            rows = embedder.encoder.prepare(examples.inputs)[0]
-            views = views.adding(lexical=embedder.lexicon.embed(rows))
+            views = embedder.completed(examples.inputs, views)
         return model.detector.decide(views), seconds + perf_counter() - started

@@ -10,22 +10,24 @@ import numpy as np
 from torch import nn
 
 from grod import scores
-from grod._util.arrays import chunks
-from grod.data import MODALITIES, Examples, match_labels
+from grod.data import Examples, match_labels
 from grod.data.joining import digests_of, join_examples
 from grod.detector.bank import Bank
 from grod.detector.calibration import Calibration
 from grod.detector.confidence import fit_temperature
 from grod.detector.detector import Detector
 from grod.detector.votes import VOTES
+from grod.embedders.batches import batches, check_finite, warn_of_truncation
 from grod.embedders.transformer import TransformerEmbedder
+from grod.embedders.windows import window_count
 from grod.embeddings import DENSE_VIEWS, Embeddings
-from grod.encoders import Views
+from grod.encoders import TextEncoder, Views
 from grod.encoders.lexical import Lexicon
 from grod.methods.head_scorer import HeadScorer
 from grod.model import Model, ModelInfo
 from grod.model.bank_rows import bank_of, calibration_set_of
 from grod.model.calibrating import scored_calibration_set
+from grod.options import Options
 from grod.scores.fused import Fused, ViewRows
 from grod.scores.gradient import EPSILONS
 from grod.training.run import Trained
@@ -44,6 +46,8 @@ def assemble(trained: Trained, score: str, score_options: dict[str, Any]) -> Mod
     info = ModelInfo(trained.options, validation_rows=len(held), validation_accuracy=accuracy)
     if score == VOTES:
         return _with_votes(trained, info)
+    # A head learns from each text's first window, and so reads no more.
+    info = replace(info, options=replace(info.options, max_length=trained.embedder.encoder.size))
     return _with_head(trained, info, score, score_options)
 
 
@@ -54,20 +58,32 @@ def transformer_model(
     calibration_rows: Embedded | None,
     training_digests: np.ndarray | None = None,
 ) -> Model:
-    """Like `voting_model`, after giving texts their lexical view."""
-    encoder, modality, lexicon = views.encoder, MODALITIES[rows[0].modality], None
-    if modality.has_words:
+    """Like `voting_model`. Of a text, it is given only the dense views of the first window."""
+    embedder = TransformerEmbedder(views)
+    if isinstance(encoder := views.encoder, TextEncoder):
         lexicon = Lexicon.fit(encoder, rows[0].inputs)
-
-        def with_lexical(examples: Examples, embeddings: Embeddings) -> Embedded:
-            texts = (examples.inputs[each] for each in chunks(len(examples)))
-            lexical = np.concatenate([lexicon.embed(encoder.prepare(each)[0]) for each in texts])
-            return examples, embeddings.adding(lexical=lexical)
-
-        rows = with_lexical(*rows)
-        calibration_rows = calibration_rows and with_lexical(*calibration_rows)
-    embedder = TransformerEmbedder(views, lexicon)
+        embedder = replace(embedder, lexicon=lexicon, windows=_windows(encoder, info.options))
+        rows = _completed(embedder, *rows)
+        calibration_rows = calibration_rows and _completed(embedder, *calibration_rows)
     return voting_model(embedder, info, rows, calibration_rows, training_digests)
+
+
+def _windows(encoder: TextEncoder, options: Options) -> int:
+    """A tokenizer that keeps a text's end has its one window there."""
+    keeps_end = encoder.processor.truncation_side == "left"
+    return 1 if keeps_end else window_count(encoder.max_length, options.max_length)
+
+
+def _completed(embedder: TransformerEmbedder, examples: Examples, dense: Embeddings) -> Embedded:
+    parts, start = [], 0
+    for texts in batches(examples.inputs, examples.modality, "Reading on"):
+        parts.append(
+            embedder.completed(texts, dense.take(slice(start, start := start + len(texts))))
+        )
+    found = Embeddings.join(parts)
+    check_finite(np.isfinite(found["top"].sum(axis=1)), examples)
+    warn_of_truncation(sum(found.truncated), len(examples))
+    return examples, found
 
 
 def _joined(trained: Trained, *names: str) -> Embedded:

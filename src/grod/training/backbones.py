@@ -13,7 +13,7 @@ from grod._util.processes import ProcessGroup
 from grod.data import MODALITIES, Examples, Input
 from grod.detector.fitting import fit_votes
 from grod.detector.style import class_separation
-from grod.embedders.batches import embed_finite, warn_of_truncation
+from grod.embedders.batches import embed_finite
 from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import Embeddings
 from grod.encoders import Encoder, Views
@@ -91,7 +91,6 @@ class Candidate:
         rest = np.setdiff1d(np.arange(len(examples)), self.trial_rows)
         others = embed_finite(self.embedder, examples.subset(rest), warn=False)
         found = Embeddings.join([self.trial_embeddings, others])
-        warn_of_truncation(sum(found.truncated), len(examples))
         return found.take(np.append(self.trial_rows, rest).argsort())
 
 

@@ -74,7 +74,9 @@ def _fit_frozen(
     device = candidate.processes.device.type
     log.info(f"Encoding {len(rows):,} rows with {options.backbone} on {device}.")
     embeddings = candidate.embed(rows)
-    named = (validation, embed_finite(embedder, validation, "Calibrating")) if validation else None
+    named = None
+    if validation:
+        named = validation, embed_finite(embedder, validation, "Calibrating", warn=False)
     return transformer_model(embedder.views, ModelInfo(options), (rows, embeddings), named)
 
 
@@ -95,7 +97,16 @@ def _fit_tuned(
         trained = adopt_classifier(encoder, split, options, processes, with_views)
     else:
         try_score = None if with_views else partial(_try_score_options, score, options, split.train)
-        trained = train(split, options, processes, workspace, try_score, with_views, encoder)
+        trained = train(
+            split,
+            options,
+            processes,
+            workspace,
+            try_score,
+            with_views,
+            encoder,
+            warn=score != VOTES,
+        )
     return assemble(trained, score, options.score_options or {})
 
 

@@ -30,6 +30,7 @@ class Rows:
         processes: ProcessGroup,
         folder: Path | None,
         precision: str | None = None,
+        warn: bool = True,
     ) -> None:
         """`frozen_blocks` is how many blocks to run now and never again; None keeps the inputs."""
         self.views, self.encoder, self.inputs = views, views.encoder, inputs
@@ -38,14 +39,14 @@ class Rows:
         self.store = RowStore(folder)
         self._final: Embeddings | None = None  # if no block trains
         if frozen_blocks == len(self.encoder.blocks):
-            self._final = embed_all(TransformerEmbedder(views), inputs)
+            self._final = embed_all(TransformerEmbedder(views), inputs, warn=warn)
             self.stage = "features"
             for i, row in enumerate(torch.from_numpy(self._final["top"])):
                 self.store[i] = row[None]
         else:
-            self._prepare(frozen_blocks)
+            self._prepare(frozen_blocks, warn)
 
-    def _prepare(self, frozen_blocks: int | None) -> None:
+    def _prepare(self, frozen_blocks: int | None, warn: bool) -> None:
         truncated: list[bool] = []
         for inputs in batches(self.inputs, self.encoder.modality, "Preparing"):
             rows, cut = self.encoder.prepare(inputs)
@@ -54,7 +55,8 @@ class Rows:
             for index, row in enumerate(rows, len(truncated)):
                 self.store[index] = row
             truncated += cut
-        warn_of_truncation(sum(truncated), len(self.inputs))
+        if warn:
+            warn_of_truncation(sum(truncated), len(self.inputs))
 
     @torch.no_grad()
     def _through_frozen_blocks(self, rows: list[Tensor], stop: int) -> list[Tensor]:

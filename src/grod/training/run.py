@@ -72,7 +72,7 @@ def load_encoder(
     if not options.keep_head:
         add_symbols(encoder, examples.inputs)
     chosen = replace(options, backbone=source.name, revision=source.revision)
-    return encoder.to(processes.device), replace(chosen, max_length=encoder.size)
+    return encoder.to(processes.device), chosen
 
 
 @torch.no_grad()
@@ -97,11 +97,13 @@ def train(
     check_width: Callable[[int], None] | None = None,
     with_views: bool = True,
     encoder: Encoder | None = None,
+    warn: bool = True,
 ) -> Trained:
     """Fine-tune. With a `workspace`, keep checkpoints there and resume from any that it holds.
 
     `check_width` checks the embedding dimension before any training. Only the votes and the fused
     score need `with_views`. `encoder` is the one that `options` name, if it is already loaded.
+    Only a text's first window is read. Without `warn`, the caller reads on or warns of that.
     """
     with seeded(options.seed, processes.device):
         if encoder is None:
@@ -137,7 +139,9 @@ def train(
         )
         with (
             memory_advice(options.batch_size),
-            closing(Rows(views, inputs, frozen, processes, workspace, options.precision)) as rows,
+            closing(
+                Rows(views, inputs, frozen, processes, workspace, options.precision, warn)
+            ) as rows,
         ):
             share = 1 if method.outliers == "required" else OPTIONAL_OUTLIER_SHARE
             per_step = min(len(outlier_rows), max(1, round(share * options.batch_size)))
@@ -162,7 +166,9 @@ def train(
     head = method.head.requires_grad_(False).eval()
     embedder = TransformerEmbedder(views, processes=processes)
     found |= {
-        k: embed_finite(embedder, part) for k, part in split.parts().items() if k not in found
+        k: embed_finite(embedder, part, warn=warn)
+        for k, part in split.parts().items()
+        if k not in found
     }
     return Trained(embedder, head, labels, method.unknown_output, options, split, found)
 
