@@ -2,8 +2,9 @@ import json
 import shutil
 
 import grod
+from grod.storage.saved import open_model
 from tests import tiny
-from tests.review.reviews import MISLABELLED, contents, reviewing
+from tests.review.reviews import MISLABELLED, contents, reviewing, rows_of, truth
 
 
 def test_a_preview_changes_nothing_and_names_what_is_fixed_and_broken(tab, model):
@@ -41,6 +42,42 @@ def test_applying_gives_the_model_that_the_commands_give(tab, model, output, tmp
     grod_cli("calibrate", twin, output, "--max-error", 0.2)
     ours, theirs = (json.loads((each / "grod.json").read_text()) for each in (model, twin))
     assert (ours["files"], ours["bound"]) == (theirs["files"], theirs["bound"])
+
+
+def calibration_rows(model):
+    return open_model(model).calibration.traffic.rows
+
+
+def test_rows_that_are_sampled_later_count_under_the_present_target(tab, model):
+    tab.label_sample(20)
+    tab.act("apply", max_error=0.2)
+    tab.label_sample(10)
+    assert tab.act("apply")["waiting"] == 0
+    assert (calibration_rows(model), open_model(model).calibration.max_error) == (30, 0.2)
+
+
+def test_later_rows_count_even_if_the_model_has_learnt_their_inputs(
+    model, traffic, output, tmp_path, grod_cli
+):
+    texts = [row["text"] for row in rows_of(traffic)]
+    grod_cli("update", model, tiny.write_csv(tmp_path / "all.csv", texts, map(truth, texts)))
+    with reviewing(model, traffic, output) as tab:
+        tab.label_sample(20)
+        tab.act("apply", max_error=0.2)
+        tab.label_sample(10)
+        assert tab.go("apply")["waiting"] == 10
+        assert tab.act("apply")["waiting"] == 0
+    assert calibration_rows(model) == 30
+
+
+def test_a_small_sample_does_not_displace_a_larger_one(model, traffic, output, tmp_path, grod_cli):
+    larger = tiny.write_csv(tmp_path / "larger.csv", *tiny.texts(20, seed=5))
+    assert grod_cli("calibrate", model, larger, "--max-error", 0.2).status == 0
+    with reviewing(model, traffic, output) as tab:
+        tab.label_sample(3)
+        assert "own 60 calibration rows" in tab.act("preview")["warnings"][0]
+        assert tab.act("apply")["waiting"] == 0
+    assert calibration_rows(model) == 60
 
 
 def test_going_back_restores_each_earlier_model_even_after_a_restart(model, traffic, output):

@@ -32,12 +32,16 @@ LISTED_CHANGES = 12
 
 @dataclass(frozen=True)
 class Lesson:
-    """The labels at one moment, read as `update` and `calibrate` would read them."""
+    """The labels at one moment, read as `update` and `calibrate` would read them.
+
+    A present target for the error is set again on the sample, unless it rests on more rows.
+    """
 
     examples: Examples
     sample: list[Label]
     max_error: float | None
     calibration_rows: Examples | None
+    notes: list[str]  # for the person, on labels that do less than they might expect
 
     @classmethod
     def read(cls, model: Model, journal: Journal, max_error: float | None) -> Lesson:
@@ -45,12 +49,22 @@ class Lesson:
         if not journal.labels:
             raise InputError("There are no labels yet.")
         if max_error is not None and not sample:
-            raise InputError("A limit on wrong routings needs a labelled random sample.")
+            raise InputError("A target for wrong routings needs a labelled random sample.")
+        bound, traffic = model.calibration.bound, model.calibration.traffic
+        notes = []
+        if max_error is None and bound and traffic:
+            if len(sample) >= traffic.rows:
+                max_error = bound.max_error
+            elif sample:
+                notes.append(
+                    f"The threshold stays on the model's own {traffic.rows:,} calibration rows, "
+                    f"since your sample has only {len(sample):,}. Choose a target to set it on yours."
+                )
         path = str(file.path)
         reading: dict[str, Any] = {"text_column": file.input_column, "label_column": "label"}
         examples = read_examples(path, modality=model.modality, encoding="utf-8", **reading)
         rows = None if max_error is None else random_rows(examples)
-        return cls(examples, sample, max_error, rows)
+        return cls(examples, sample, max_error, rows, notes)
 
 
 @dataclass(frozen=True)
@@ -83,7 +97,7 @@ def preview(old: Judged, copy: Model, lesson: Lesson, examples: Mapping[int, Inp
     view = {
         "changes": changes.describe(),
         "promise": describe_threshold(model.calibration),
-        "warnings": list(dict.fromkeys(warnings)),
+        "warnings": list(dict.fromkeys([*lesson.notes, *warnings])),
         **_fixed_and_broken(old, model, taught, examples),
         "sample": [_on_sample(each, lesson.sample) for each in (old, new)],
         "traffic": {

@@ -212,6 +212,15 @@ class Session:
         pairs = zip(labels, rows, strict=True)
         return sum(row >= 0 and label_of(bank, row) == each.label for each, row in pairs)
 
+    def _uncalibrated(self) -> int:
+        """Sampled rows that the target does not rest on yet, though their inputs may be learnt."""
+        calibration, bank = self.judged.model.calibration, self.judged.model.detector.bank
+        if not (calibration.bound and calibration.traffic):
+            return 0
+        trained = bank.digests[bank.is_trained_on(bank.families, bank.digests)]
+        sample = np.array([each.digest for each in self.journal.of_origin(SAMPLE)], dtype=np.int64)
+        return int((~np.isin(sample, trained)).sum()) - calibration.traffic.rows
+
     def _apply_view(self) -> dict[str, Any]:
         model, obstacle = self.judged.model, None
         try:
@@ -222,7 +231,7 @@ class Session:
         return {
             "obstacle": obstacle,
             "counts": {each: len(self.journal.of_origin(each)) for each in (GROUP, AUDIT, SAMPLE)},
-            "waiting": len(labels) - self._learnt(labels),
+            "waiting": max(len(labels) - self._learnt(labels), self._uncalibrated()),
             "promise": describe_threshold(model.calibration),
             "has_previous": self.versions.has_previous,
         }
