@@ -1,10 +1,12 @@
 import json
 import shutil
 
+import pytest
+
 import grod
 from grod.storage.saved import open_model
 from tests import tiny
-from tests.review.reviews import MISLABELLED, contents, reviewing, rows_of, truth
+from tests.review.reviews import MISLABELLED, UNKNOWN, contents, reviewing, rows_of, truth
 
 
 def test_a_preview_changes_nothing_and_names_what_is_fixed_and_broken(tab, model):
@@ -78,6 +80,47 @@ def test_a_small_sample_does_not_displace_a_larger_one(model, traffic, output, t
         assert "own 60 calibration rows" in tab.act("preview")["warnings"][0]
         assert tab.act("apply")["waiting"] == 0
     assert calibration_rows(model) == 60
+
+
+@pytest.mark.parametrize("new", ["culture", "login", UNKNOWN])
+def test_old_labels_follow_a_renamed_class(model, traffic, output, grod_cli, new):
+    with reviewing(model, traffic, output) as tab:
+        tab.act("label", label="arts")
+        tab.act("apply")
+        tab.label_sample(1, "arts")
+    assert grod_cli("update", model, "--rename-class", "arts=music").status == 0
+    assert grod_cli("update", model, "--rename-class", f"music={new}").status == 0
+    classes = open_model(model).labels
+    with reviewing(model, traffic, output) as tab:
+        assert ({row["label"] for row in rows_of(output)}, tab.state["new_classes"]) == ({new}, [])
+        tab.label_sample(1, "Arts")
+        tab.act("apply")
+    assert ({row["label"] for row in rows_of(output)}, open_model(model).labels) == ({new}, classes)
+
+
+def test_an_undo_brings_back_no_former_name(model, traffic, output, grod_cli):
+    with reviewing(model, traffic, output) as tab:
+        for label in ("billing", "login"):
+            tab.go("groups", at=0)
+            tab.act("label", label=label)
+    grod_cli("update", model, "--rename-class", "billing=money")
+    with reviewing(model, traffic, output) as tab:
+        tab.act("undo")
+    assert {row["label"] for row in rows_of(output)} == {"money"}
+
+
+def test_old_labels_do_not_restore_a_removed_class(model, traffic, output, grod_cli):
+    with reviewing(model, traffic, output) as tab:
+        tab.label_sample()
+    before = output.read_bytes()
+    grod_cli("update", model, "--remove-class", "billing")
+    with reviewing(model, traffic, output) as tab:
+        tab.go("groups", at=0)
+        assert "was removed" in tab.send("label", label="Billing").json()["detail"]
+        assert "removed 'billing'" in tab.act("preview")["warnings"][0]
+        assert (tab.act("apply", max_error=0.2)["waiting"], tab.state["new_classes"]) == (0, [])
+    assert (open_model(model).labels, output.read_bytes()) == (["delivery", "login"], before)
+    assert open_model(model).calibration.traffic.known == 16
 
 
 def test_going_back_restores_each_earlier_model_even_after_a_restart(model, traffic, output):

@@ -7,15 +7,20 @@ history, and the marks that are no labels: strays and dismissed suspects.
 from __future__ import annotations
 
 import json
+import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from grod._util.disk.atomic import locked, replace_file, stamp
+from grod.data.cells import counted
+from grod.data.labels import label_key
 from grod.errors import InputError
 from grod.review.labels import Label, LabelFile
+
+log = logging.getLogger(__name__)
 
 UNDO = "undo"
 
@@ -45,11 +50,20 @@ class Journal:
         self.history: list[Action] = []
         self.marks: set[str] = set()
         self.changes = 0
+        self._renamed: dict[str, str] = {}
         self._read_labels()
         for line in self._path.read_bytes().splitlines() if self._path.exists() else []:
             with suppress(ValueError):  # A line is torn if its action was never answered.
                 entry = json.loads(line)
                 self._remember(None if entry == UNDO else Action.from_dict(entry))
+
+    def follow(self, renamed: Mapping[str, str]) -> None:
+        """From now on, a label with a class's former name takes its present one."""
+        self._renamed = {label_key(old): new for old, new in renamed.items()}
+        self._read_labels()
+
+    def present_name(self, name: str) -> str:
+        return self._renamed.get(label_key(name), name)
 
     def refresh(self) -> None:
         """Take in what another program has done to the labels."""
@@ -80,12 +94,12 @@ class Journal:
 
     def _save(self, action: Action, entry: object) -> None:
         """Nothing changes, here or on the disk, unless both files can be written."""
-        labels, added = dict(self.labels), {label.key: label for label in action.added}
+        labels, added = dict(self.labels), self._by_key(action.added)
         for key in {label.key for label in action.removed} - added.keys():
             labels.pop(key, None)
         labels |= added
         with replace_file(self.file.path) as draft:
-            draft.write_text(self.file.text_of(labels.values()), encoding="utf-8", newline="")
+            self.file.write(labels.values(), draft)
             self._path.parent.mkdir(exist_ok=True)
             with self._path.open("ab") as journal:
                 # The line break comes first, to end a torn line.
@@ -104,8 +118,17 @@ class Journal:
             (self.marks.add if on else self.marks.discard)(mark)
 
     def _read_labels(self) -> None:
-        before = stamp(self.file.path)
-        self._hold({label.key: label for label in self.file.read()}, before)
+        as_of, found = stamp(self.file.path), self.file.read()
+        labels = self._by_key(found)
+        if former := sum(self.present_name(each.label) != each.label for each in found):
+            with replace_file(self.file.path) as draft:
+                self.file.write(labels.values(), draft)
+            as_of = stamp(self.file.path)
+            log.info(f"Gave {counted(former, 'label')} in {self.file.path} their class's new name.")
+        self._hold(labels, as_of)
+
+    def _by_key(self, labels: Iterable[Label]) -> dict[tuple[int, str, int], Label]:
+        return {each.key: replace(each, label=self.present_name(each.label)) for each in labels}
 
     def _hold(self, labels: dict[tuple[int, str, int], Label], as_of: object) -> None:
         self.labels, self._stamp = labels, as_of

@@ -44,8 +44,9 @@ class LabelFile:
         # Holds the history, the labelled images and the models that were replaced.
         self.folder = path.with_name(f"{path.stem}.review")
 
-    def text_of(self, labels: Iterable[Label]) -> str:
-        return _line(self.columns) + "".join(label.line for label in labels)
+    def write(self, labels: Iterable[Label], draft: Path) -> None:
+        text = _line(self.columns) + "".join(label.line for label in labels)
+        draft.write_text(text, encoding="utf-8", newline="")
 
     def read(self) -> list[Label]:
         """Anything that would not be written back whole is refused."""

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from grod.data import Examples, Input
+from grod.data import Examples, Input, match_labels
 from grod.data.joining import UNKNOWN_LABEL, digests
 from grod.detector.decisions import Decisions
 from grod.embedders.batches import embed_all
@@ -76,6 +76,12 @@ class Judged:
     @cached_property
     def labels(self) -> np.ndarray:
         return named(self.model, self.decisions.classes)
+
+
+def was_removed(model: Model, label: str) -> bool:
+    """Whether an update took this class out of the model, so that no old label may restore it."""
+    removed = model.info.removed_classes
+    return bool(removed) and match_labels([label], removed)[0] >= 0
 
 
 def named(model: Model, classes: np.ndarray) -> np.ndarray:

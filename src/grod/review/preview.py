@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from grod.data import Examples, Input, match_labels, read_examples
+from grod.data.cells import listing, quoted
 from grod.data.joining import UNKNOWN_LABEL, digests
 from grod.detector.routing import error_interval
 from grod.errors import InputError
@@ -23,7 +24,7 @@ from grod.model.label_origins import random_rows
 from grod.model.updating import update_model
 from grod.review.journal import Journal
 from grod.review.labels import SAMPLE, Label
-from grod.review.pool import Judged, named
+from grod.review.pool import Judged, named, was_removed
 from grod.review.showing import shown
 from grod.traffic.diff import outcomes
 
@@ -58,13 +59,21 @@ class Lesson:
             elif sample:
                 notes.append(
                     f"The threshold stays on the model's own {traffic.rows:,} calibration rows, "
-                    f"since your sample has only {len(sample):,}. Choose a target to set it on yours."
+                    f"since your sample has only {len(sample):,}. Choose a target to use yours."
                 )
         path = str(file.path)
         reading: dict[str, Any] = {"text_column": file.input_column, "label_column": "label"}
         examples = read_examples(path, modality=model.modality, encoding="utf-8", **reading)
         rows = None if max_error is None else random_rows(examples)
-        return cls(examples, sample, max_error, rows, notes)
+        removed = sorted(name for name in set(examples.labels) if was_removed(model, name))
+        kept = [i for i, label in enumerate(examples.labels) if label not in removed]
+        if removed:
+            names = listing(map(quoted, removed))
+            left_out = f"An update removed {names} from the model, so those labels are not taught."
+            if not kept:
+                raise InputError(left_out)
+            notes.append(f"{left_out} In the sample they count as unknown.")
+        return cls(examples.subset(kept), sample, max_error, rows, notes)
 
 
 @dataclass(frozen=True)

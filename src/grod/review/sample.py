@@ -13,7 +13,7 @@ from grod.detector.routing import error_bounds, error_interval, routing_curve
 from grod.errors import InputError
 from grod.review.journal import Action, Journal
 from grod.review.labels import SAMPLE, Label
-from grod.review.pool import Judged
+from grod.review.pool import Judged, was_removed
 from grod.review.showing import shown
 
 OFFERED_CLASSES = 4
@@ -77,12 +77,13 @@ class Sample:
         probabilities = model.detector.decide(self.pool.embeddings.take([place])).probabilities[0]
         best = int(self.judged.decisions.guesses[place])
         likely = dict.fromkeys([best, *np.argsort(-probabilities)[:OFFERED_CLASSES].tolist()])
+        earlier = self.journal.label_of.get(digest)
         return {
             "input": shown(self.pool.inputs[place], digest, self.pool),
             "row": self.pool.examples.rows[place],
             "decision": self.judged.labels[place],
             "classes": [model.labels[k] for k in likely][:OFFERED_CLASSES],
-            "earlier": self.journal.label_of.get(digest),
+            "earlier": None if earlier and was_removed(model, earlier) else earlier,
         }
 
     def _chart(self) -> dict[str, Any] | None:

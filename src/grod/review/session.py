@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from grod.data import Examples, ImageRef, label_name, match_labels
+from grod.data.cells import quoted
 from grod.data.joining import UNKNOWN_LABEL, digests
 from grod.data.limits import MAX_LABEL_CHARS
 from grod.errors import InputError
@@ -22,7 +23,7 @@ from grod.model.updating import check_updatable
 from grod.review.groups import Groups
 from grod.review.journal import Action, Journal
 from grod.review.labels import AUDIT, GROUP, SAMPLE, Label
-from grod.review.pool import Judged, Pool
+from grod.review.pool import Judged, Pool, was_removed
 from grod.review.preview import Lesson, Preview, preview
 from grod.review.sample import Sample
 from grod.review.suspects import Suspects
@@ -56,6 +57,7 @@ class Session:
         self._fitting = threading.Lock()
         self._preview: tuple[tuple[str, float | None], Preview] | None = None
         self._run = secrets.token_hex(4)
+        journal.follow(model.info.renamed_classes)
         present = set(digests(examples.inputs).tolist())
         earlier = {
             e.digest: e.content for e in journal.of_origin(SAMPLE) if e.digest not in present
@@ -192,14 +194,20 @@ class Session:
 
     def _new_classes(self) -> list[str]:
         names = sorted(set(self.journal.label_of.values()) - {UNKNOWN_LABEL})
-        found = match_labels(names, self.judged.model.labels) if names else []
+        model = self.judged.model
+        found = match_labels(names, [*model.labels, *model.info.removed_classes])
         return [name for name, index in zip(names, found, strict=True) if index < 0]
 
     def _class_named(self, given: str) -> str:
-        """A name that differs from a class only in case or spacing is that class."""
+        """A name that differs from a class only in case or spacing is it, as is its former name."""
         name, model = label_name(given), self.judged.model
         if name is None or len(name) > MAX_LABEL_CHARS:
             raise InputError(f"A class needs a name of 1 to {MAX_LABEL_CHARS:,} characters.")
+        if was_removed(model, name := self.journal.present_name(name)):
+            raise InputError(
+                f"The class {quoted(name)} was removed from this model. Choose another name, or "
+                "bring it back with grod update."
+            )
         if match_labels([name], model.info.unknown_marks)[0] >= 0:
             return UNKNOWN_LABEL
         classes = [*model.labels, *self._new_classes()]
@@ -227,7 +235,7 @@ class Session:
             self._check_can_apply()
         except InputError as error:
             obstacle = str(error)
-        labels = list(self.journal.labels.values())
+        labels = [e for e in self.journal.labels.values() if not was_removed(model, e.label)]
         return {
             "obstacle": obstacle,
             "counts": {each: len(self.journal.of_origin(each)) for each in (GROUP, AUDIT, SAMPLE)},
