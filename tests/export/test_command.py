@@ -177,10 +177,10 @@ def test_bad_usage_is_refused(exports, text_model, fresh_csv, tmp_path, grod_cli
 
 
 def test_a_graph_that_ignores_padding_fails_parity(text_model, tmp_path, grod_cli, monkeypatch):
-    right = tracing.fused_views
+    right = tracing.padded_views
     monkeypatch.setattr(
         tracing,
-        "fused_views",
+        "padded_views",
         lambda views, tokens, mask: right(views, tokens, torch.ones_like(mask)),
     )
     result = grod_cli("export", text_model, "-o", tmp_path / "out")

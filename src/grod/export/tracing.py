@@ -21,7 +21,7 @@ from grod.encoders.source import quiet_transformers
 from grod.encoders.text import TextEncoder
 from grod.errors import InputError
 from grod.export.folding import fold_resizing
-from grod.export.fused import fused_views
+from grod.export.padded import padded_views
 from grod.graph.nodes import OPSET
 from grod.methods.head_scorer import HeadScorer
 
@@ -38,7 +38,7 @@ def trace_encoder(embedder: TransformerEmbedder, names: list[str]) -> onnx.Model
 
         def of_image(pixels: Tensor) -> tuple[Tensor, ...]:
             if encoder.architecture is not None:
-                return in_order(fused_views(views, encoder.embed_pixels(pixels), None))
+                return in_order(padded_views(views, encoder.embed_pixels(pixels), None))
             return in_order(views.around(partial(encoder.pixel_features, pixels), None))
 
         pixels = torch.zeros(2, 3, encoder.height, encoder.width, dtype=torch.uint8)
@@ -55,7 +55,7 @@ def trace_encoder(embedder: TransformerEmbedder, names: list[str]) -> onnx.Model
             hidden = encoder.backbone.embeddings(
                 input_ids=input_ids, token_type_ids=torch.zeros_like(input_ids)
             )
-            found = fused_views(views, hidden, attention_mask)
+            found = padded_views(views, hidden, attention_mask)
         else:
             plain = partial(encoder.padded_features, input_ids, attention_mask)
             found = views.around(plain, attention_mask)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from grod.encoders.views import Views
 
 
-def fused_views(views: Views, hidden: Tensor, mask: Tensor | None) -> dict[str, Tensor]:
+def padded_views(views: Views, hidden: Tensor, mask: Tensor | None) -> dict[str, Tensor]:
     """The views of embedded tokens (B, L, d), padded on the right if masked. For tracing only."""
     encoder, architecture = views.encoder, views.encoder.architecture
     assert architecture is not None
