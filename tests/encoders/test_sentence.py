@@ -68,6 +68,26 @@ def test_the_files_of_older_releases(backbone, tmp_path):
     assert (encoder.size, load(tmp_path, size=30).size) == (9, 30)
 
 
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("roberta", {"max_seq_length": 9}),
+        ("xlm-roberta", {"max_seq_length": 9}),
+        ("bert", {"max_seq_length": 12, "processing_kwargs": {"text": {"max_length": 9}}}),
+        ("bert", {"processing_kwargs": {"text": {"max_length": 12}, "common": {"max_length": 9}}}),
+        ("bert", {"max_seq_length": 12, "tokenizer_args": {"model_max_length": 9}}),
+        ("bert", {"max_seq_length": 12, "processor_kwargs": {"model_max_length": 9}}),
+    ],
+)
+def test_the_length_limit_is_followed_wherever_it_is_written(backbone, tmp_path, name, settings):
+    save_embedder(backbone("bert"), tmp_path)
+    (tmp_path / "sentence_bert_config.json").unlink()
+    (tmp_path / f"sentence_{name}_config.json").write_text(json.dumps(settings))
+    encoder = load(tmp_path)
+    assert encoder.size == 9
+    assert_close(features(encoder), reference(tmp_path))
+
+
 def test_the_embedding_survives_saving_as_a_model_and_as_a_backbone(embedder, tmp_path):
     encoder, saved = load(embedder), tmp_path / "saved"
     encoder.save(saved)

@@ -23,6 +23,8 @@ POOLING_SWITCHES = {
     "pooling_mode_weightedmean_tokens": "weightedmean",
     "pooling_mode_lasttoken": "last",
 }
+# Early releases named the transformer's settings after its architecture. The first found counts.
+READER_NAMES = ("bert", "roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
 
 
 def sentence_recipe(source: Source, tokenizer_limit: int) -> Recipe | None:
@@ -35,12 +37,13 @@ def sentence_recipe(source: Source, tokenizer_limit: int) -> Recipe | None:
         if kinds[:2] != ["Transformer", "Pooling"]:
             raise _unsupported(source, f"it pools after {kinds[kinds.index('Pooling') - 1]}")
         pooling = _config(source, modules[1][1])
-        reader = source.read_json("sentence_bert_config.json") or {}
+        readers = (source.read_json(f"sentence_{name}_config.json") for name in READER_NAMES)
+        reader: dict[str, Any] = next(filter(None, readers), {})
         model = source.read_json("config_sentence_transformers.json") or {}
         prompt = model.get("default_prompt_name")
         return Recipe(
             pooling=_pooling_name(pooling),
-            size=int(reader.get("max_seq_length") or tokenizer_limit),
+            size=int(_length_limit(reader) or tokenizer_limit),
             prompt=(model["prompts"][prompt] or "") if prompt else "",
             pool_prompt=pooling.get("include_prompt", True),
             lowercase=reader.get("do_lower_case", False),
@@ -58,6 +61,18 @@ def _modules(source: Source) -> list[tuple[str, str]]:
         return [("Transformer", ""), ("Pooling", "1_Pooling")]
     modules = [(module["type"].rpartition(".")[2], module["path"]) for module in listed]
     return [(kind, folder) for kind, folder in modules if kind != "Dropout"]
+
+
+def _length_limit(reader: dict[str, Any]) -> int | None:
+    """Of the places that may hold one, the first that sentence-transformers obeys."""
+    each_call = reader.get("processing_kwargs") or {}
+    tokenizer = reader.get("tokenizer_args") or reader.get("processor_kwargs") or {}
+    return (
+        each_call.get("common", {}).get("max_length")
+        or each_call.get("text", {}).get("max_length")
+        or tokenizer.get("model_max_length")
+        or reader.get("max_seq_length")
+    )
 
 
 def _pooling_name(config: dict[str, Any]) -> str:
