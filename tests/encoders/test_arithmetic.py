@@ -35,3 +35,14 @@ def test_storing_by_column_keeps_the_weights(monkeypatch):
     before = layer.weight.clone()
     arithmetic.store_by_column([nn.Sequential(layer)])
     assert layer.weight.T.is_contiguous() and torch.equal(layer.weight, before)
+
+
+def test_cuda_convolutions_leave_tf32_until_the_last_caller_is_done():
+    switch = torch.backends.cudnn.conv
+    first, second = (arithmetic.in_precision(torch.device("cuda"), "float32") for _ in range(2))
+    assert switch.fp32_precision == "tf32"
+    first.__enter__()
+    with second:  # Two threads need not leave in the order that they came.
+        first.__exit__(None, None, None)
+        assert switch.fp32_precision == "ieee"
+    assert switch.fp32_precision == "tf32" and torch.backends.cudnn.allow_tf32

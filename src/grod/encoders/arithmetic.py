@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
@@ -28,6 +29,8 @@ def in_precision(device: torch.device, precision: str | None) -> AbstractContext
     """Products in bfloat16 if that is asked for. Weights and sums stay in single precision."""
     if precision == "bfloat16":
         return torch.autocast(device.type, dtype=torch.bfloat16)
+    if device.type == "cuda":
+        return _EXACT_CONVOLUTIONS
     return _OneDnnProducts() if device.type == "cpu" and _onednn_is_faster() else nullcontext()
 
 
@@ -49,6 +52,33 @@ def _onednn_is_faster() -> bool:
         and bool(abilities.get("avx512_f"))
         and hasattr(torch.ops.mkldnn, "_linear_pointwise")
     )
+
+
+class _ExactConvolutions:
+    """By default, cuDNN rounds a convolution's inputs to TF32, which keeps 10 bits of 23.
+
+    The switch is the whole process's, so the last thread to leave puts it back.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+        self._switch = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._before = self._switch.fp32_precision
+                self._switch.fp32_precision = "ieee"
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._switch.fp32_precision = self._before
+
+
+_EXACT_CONVOLUTIONS = _ExactConvolutions()
 
 
 class _OneDnnProducts(TorchFunctionMode):
