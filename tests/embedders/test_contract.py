@@ -7,7 +7,7 @@ import pytest
 
 import grod
 from grod.data import examples_from_lists
-from grod.embedders import KINDS
+from grod.embedders import KINDS, embedder_class
 from grod.storage.saved import open_model
 from tests import tiny
 from tests.embedders.servers import bag_of_words
@@ -82,3 +82,8 @@ def test_an_update_links_the_files_that_it_does_not_change(made, tmp_path):
         if before.get(name) == path.read_bytes() and not path.samefile(folder / name)
     ]
     assert set(copied) <= {"Dockerfile", "requirements.txt"}  # which the user may edit
+
+
+def test_a_kind_that_this_release_lacks_is_named():
+    with pytest.raises(grod.InputError, match="'audio', is from a later grod"):
+        embedder_class("audio")

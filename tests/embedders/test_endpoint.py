@@ -43,8 +43,26 @@ def test_the_key_is_sent_and_neither_it_nor_the_url_is_stored(files, endpoint):
 
 def test_a_key_for_openai_is_not_sent_elsewhere(endpoint, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", f"Authorization: Bearer {KEY}")
     grod.Classifier("small", embeddings_url=endpoint.url, verbose=False).fit(TEXTS, LABELS)
     assert all(KEY not in each["headers"] for each in endpoint.requests)
+
+
+def test_a_key_may_end_a_line_and_a_url_may_have_a_query(endpoint, monkeypatch):
+    model = grod.Classifier("small", embeddings_url=f"{endpoint.url}/?version=2", verbose=False)
+    monkeypatch.setenv("GROD_EMBEDDINGS_API_KEY", f"{KEY}\n")
+    model.fit(TEXTS, LABELS)
+    assert endpoint.requests[0]["path"] == "/v1/embeddings?version=2"
+    assert f"Bearer {KEY}\n" in endpoint.requests[0]["headers"]
+    monkeypatch.setenv("GROD_EMBEDDINGS_API_KEY", f"“{KEY}”")
+    with pytest.raises(grod.InputError, match="GROD_EMBEDDINGS_API_KEY holds a character"):
+        model.fit(TEXTS, LABELS)
+
+
+@pytest.mark.parametrize("url", ["127.0.0.1/v1", "http://", "http://[::1", "http://127.0.0.1:x/v1"])
+def test_a_malformed_url_is_refused(url):
+    with pytest.raises(grod.InputError, match="must be the base of an OpenAI-compatible API"):
+        grod.Classifier("small", embeddings_url=url, verbose=False).fit(TEXTS, LABELS)
 
 
 @pytest.mark.parametrize("command", ["predict", "update", "evaluate", "calibrate", "discover"])

@@ -48,6 +48,7 @@ def test_a_function_is_refused_for_a_model_that_has_its_own_encoder(text_model):
         (lambda texts: [[1.0] * len(text) for text in texts], "all of one length"),
         (lambda texts: bag_of_words(texts)[:, 0], "not one vector per input"),
         (lambda texts: bag_of_words(texts) * [[text != TEXTS[4]] for text in texts], "row 5"),
+        (lambda texts: bag_of_words(texts) * 1e25, "row 1 .* is not finite"),
     ],
 )
 def test_a_bad_answer_gets_one_message(function, named):
@@ -61,9 +62,14 @@ def test_a_text_with_a_vector_of_zeros_is_unknown_and_spares_the_others():
     assert odd.unknown and "zeros" in odd.error and known.label == LABELS[0]
 
 
-def test_a_function_that_only_looks_vectors_up_is_asked_for_nothing_else():
-    table = dict(zip(TEXTS, bag_of_words(TEXTS), strict=True))
-    model = grod.Classifier(lambda texts: [table[text] for text in texts], verbose=False)
+TABLE = dict(zip(TEXTS, bag_of_words(TEXTS), strict=True))
+
+
+@pytest.mark.parametrize(
+    "find", [TABLE.__getitem__, TABLE.get, lambda x: TABLE[TEXTS[TEXTS.index(x)]]]
+)
+def test_a_function_that_only_looks_vectors_up_is_asked_for_nothing_else(find):
+    model = grod.Classifier(lambda texts: [find(text) for text in texts], verbose=False)
     assert model.fit(TEXTS, LABELS).decide(TEXTS[:1], explain=True)[0].label == LABELS[0]
 
 

@@ -34,6 +34,8 @@ def test_what_cannot_be_followed_is_refused_by_name(static_backbone, tmp_path):
     folder = shutil.copytree(static_backbone, tmp_path / "static")
     with pytest.raises(grod.InputError, match="does not apply to a static backbone"):
         fit(method="grod")
+    with pytest.raises(grod.InputError, match="revision is for hub models"):
+        fit(revision="v1")
     next(folder.rglob("tokenizer.json")).unlink()
     with pytest.raises(grod.InputError, match=r"it has no tokenizer\.json"):
         fit()

@@ -73,7 +73,14 @@ def test_bad_vectors_get_one_message_and_change_nothing(rows, named):
 
 
 @pytest.mark.parametrize(
-    "options", [{"method": "grod"}, {"epochs": 2}, {"score": "knn"}, {"backbone": "bert"}]
+    "options",
+    [
+        {"method": "grod"},
+        {"epochs": 2},
+        {"score": "knn"},
+        {"backbone": "bert"},
+        {"quality": "best"},
+    ],
 )
 def test_options_for_a_transformer_are_refused_by_name(options):
     with pytest.raises(

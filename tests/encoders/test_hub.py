@@ -9,12 +9,15 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import huggingface_hub
+import numpy as np
 import pytest
 from huggingface_hub import hf_api
+from safetensors.numpy import save
 
-from grod import InputError
+from grod import Classifier, InputError
 from grod.encoders import TextEncoder
 from grod.encoders.source import Source
+from tests import tiny
 
 NAME, OLD, NEW = "team/encoder", "a" * 40, "b" * 40
 
@@ -136,3 +139,12 @@ def test_pickled_weights_are_neither_fetched_nor_sent_for_conversion(hub, monkey
         load()
     assert os.environ["DISABLE_SAFETENSORS_CONVERSION"] == "1"
     assert not [path for path in hub.asked if path.endswith(".bin") or "discussions" in path]
+
+
+def test_a_static_model_records_the_commit_that_it_came_from(hub, tmp_path):
+    modules = json.dumps([{"type": "StaticEmbedding", "path": "."}]).encode()
+    table = np.random.default_rng(0).normal(size=(999, 16)).astype(np.float32)
+    files = {"modules.json": modules, "model.safetensors": save({"embeddings": table})}
+    hub.commits[OLD] = hub.commits[OLD] | files
+    Classifier(NAME, revision="v1", verbose=False).fit(*tiny.texts(5)).save(tmp_path / "model")
+    assert OLD in (tmp_path / "model/README.md").read_text()

@@ -3,6 +3,7 @@
 from importlib import import_module
 
 from grod.embedders.base import Access, Embedder
+from grod.errors import InputError
 
 # By the name in a model's manifest, which is also the module's. Each is imported when it is needed.
 KINDS = {
@@ -16,6 +17,8 @@ KINDS = {
 
 
 def embedder_class(kind: str) -> type[Embedder]:
+    if kind not in KINDS:
+        raise InputError(f"This model's embedder, {kind!r}, is from a later grod. Upgrade grod.")
     return getattr(import_module(f"grod.embedders.{kind}"), KINDS[kind])
 
 

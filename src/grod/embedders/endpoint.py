@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class EndpointEmbedder(Embedder):
     probe: list[float] | None = None  # Its first answer sets this, and every later one must agree.
 
     def __post_init__(self) -> None:
-        if self.url is not None and not self.url.lower().startswith(("http://", "https://")):
+        if self.url is not None and not _is_web_address(self.url):
             raise InputError(
                 f"{option('embeddings_url')} must be the base of an OpenAI-compatible API, such as "
                 "http://localhost:11434/v1."
@@ -90,10 +90,16 @@ class EndpointEmbedder(Embedder):
         require_extra("openai", option("embeddings_url"), "openai")
         import openai
 
+        # Always given, or the client would send this URL a key from its own variables.
+        key = os.environ.get(KEY_VARIABLE, "").strip() or "no-key-was-given"
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(f"{KEY_VARIABLE} holds a character that no key has. Copy it again.")
+        base, _, query = self.url.partition("?")
         return openai.OpenAI(
-            base_url=self.url.rstrip("/").removesuffix("/embeddings"),
-            # Always given, or the client would send OPENAI_API_KEY to this URL.
-            api_key=os.environ.get(KEY_VARIABLE) or "no-key-was-given",
+            base_url=base.rstrip("/").removesuffix("/embeddings"),
+            default_query=dict(parse_qsl(query)),
+            api_key=key,
+            default_headers={"Authorization": f"Bearer {key}"},
             timeout=TIMEOUT_SECONDS,
             max_retries=RETRIES,
         )
@@ -118,3 +124,12 @@ class EndpointEmbedder(Embedder):
     ) -> Self:
         stored = (settings[name] for name in ("model", "max_length", "probe"))
         return cls(access.embeddings_url, *stored)
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        has_host = bool(parts.hostname) and parts.port != 0
+    except ValueError:  # Its port or its brackets are wrong.
+        return False
+    return has_host and url.lower().startswith(("http://", "https://")) and url.isprintable()

@@ -31,7 +31,8 @@ class FunctionEmbedder(Embedder):
     def of(cls, function: Callable[[list[Any]], Any], modality: Modality) -> Self:
         embedder = cls(modality, function)
         if MODALITIES[modality].has_words:
-            with suppress(KeyError):  # It looks its vectors up, and knows no other text.
+            # It may only look its vectors up, and know no other text.
+            with suppress(LookupError, ValueError):
                 embedder.probe = np.nan_to_num(embedder._rows([PROBE])[0]).tolist()
         return embedder
 

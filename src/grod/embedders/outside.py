@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from grod._util.arrays import unit_length
+from grod._util.arrays import squared_lengths, unit_length
 from grod.errors import EmbedderError
 
 # A model stores this text's embedding, which shows whether the same embedder is answering.
@@ -31,14 +31,16 @@ def as_rows(found: Any, count: int, dimension: int | None, who: str) -> np.ndarr
 
 
 def check_probe(found: np.ndarray, stored: list[float], who: str) -> None:
-    now, then = unit_length(np.array([found, stored]))
+    now, then = unit_length(np.array([found, stored], np.float64))
     if not np.linalg.norm(now - then) <= LARGEST_DRIFT:
         raise _changed(who, "another vector for the same text")
 
 
 def without_zeros(rows: np.ndarray) -> np.ndarray:
-    """A vector of zeros has no direction, so it is marked as broken, as NaN is."""
-    return np.where(rows.any(axis=1, keepdims=True), rows, np.float32("nan"))
+    """A vector whose length is zero, or overflows, has no direction. It becomes NaN."""
+    with np.errstate(over="ignore"):
+        squares = squared_lengths(rows)
+    return np.where((squares > 0) & (squares < np.inf), rows, np.float32("nan"))
 
 
 def _changed(who: str, sign: str) -> EmbedderError:

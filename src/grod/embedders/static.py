@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +18,7 @@ from grod.data import Modality
 from grod.embedders.base import Access, Embedder
 from grod.embedders.outside import without_zeros
 from grod.embeddings import Embeddings
-from grod.errors import InputError
+from grod.errors import InputError, option
 
 TABLE_FILE, TOKENIZER_FILE = "tokens.safetensors", "tokenizer.json"
 LONGEST_TEXT = 20_000  # in characters, which bounds the work for one input
@@ -30,6 +30,7 @@ class StaticEmbedder(Embedder):
     tokenizer: Tokenizer
     table: np.ndarray  # (V, d)
     prompt: str = ""
+    revision: str | None = None  # the hub's commit, when it has just been fetched
 
     @classmethod
     def find(cls, name: str, revision: str | None) -> Self | None:
@@ -41,14 +42,18 @@ class StaticEmbedder(Embedder):
 
         modules: list[tuple[str, str]] = []
         with suppress(OSError, ValueError, TypeError, KeyError):  # Then it is read as any other.
-            listed = json.loads(Path(path("modules.json") or "").read_bytes())
+            listed = json.loads((listing := Path(path("modules.json") or "")).read_bytes())
             modules = [(each["type"].rpartition(".")[2], each["path"]) for each in listed]
         if not modules or modules[0][0] != "StaticEmbedding":
             return None
         for kind in {kind for kind, _ in modules[1:]} - {"Normalize"}:
             raise InputError(f"Cannot embed as '{name}' does: its module {kind} is unsupported.")
+        if is_hub_name(name):
+            revision = listing.parent.name  # The other files then come from the same commit.
+        elif revision is not None:
+            raise InputError(f"{option('revision')} is for hub models, but '{name}' is a path.")
         try:
-            return cls._read(path, Path(modules[0][1]))
+            return replace(cls._read(path, Path(modules[0][1])), revision=revision)
         except Exception as error:  # The tokenizer's errors have no narrower base.
             raise InputError(f"Cannot load the backbone '{name}': {error}") from error
 

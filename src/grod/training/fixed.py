@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from dataclasses import replace
 
 from grod.data import MODALITIES, Examples
@@ -16,11 +15,9 @@ from grod.embedders.static import StaticEmbedder
 from grod.embedders.vectors import VectorEmbedder
 from grod.errors import InputError, option
 from grod.model import Model, ModelInfo
-from grod.options import AUTO, FROZEN, Options
+from grod.options import AUTO, BEST, FROZEN, Options
 from grod.training.sets import finished, set_unknowns_apart
 from grod.training.voting import most_exact_rows, voting_model
-
-log = logging.getLogger(__name__)
 
 
 def fixed_embedder(data: Examples, options: Options, access: Access) -> Embedder | None:
@@ -58,6 +55,8 @@ def _check_options(
     ]
     if options.method not in (AUTO, FROZEN):
         given.insert(0, option("method", options.method))
+    if options.quality == BEST:
+        given.append(option("quality", BEST))
     if options.score not in (AUTO, VOTES):
         given.append(option("score", options.score))
     if given:
@@ -76,10 +75,9 @@ def fit_fixed(
     options: Options,
 ) -> Model:
     known, held, unknown = set_unknowns_apart(data, validation, outliers, options)
-    rows, info = (
-        join_examples([*filter(None, [known, unknown])]),
-        ModelInfo(replace(options, method=FROZEN)),
-    )
+    rows = join_examples([*filter(None, [known, unknown])])
+    revision = embedder.revision if isinstance(embedder, StaticEmbedder) else None
+    info = ModelInfo(replace(options, method=FROZEN, revision=revision))
     given = (held, embed_finite(embedder, held, "Calibrating")) if held else None
     model = voting_model(embedder, info, (rows, embed_finite(embedder, rows)), given)
     return finished(model, data, validation)
