@@ -15,6 +15,7 @@ PACKAGES = (
     *("pyyaml", "rich", "safetensors", "tokenizers", "typer", "onnx", "onnxruntime", "jmespath"),
     *("fastapi", "fastapi-offline", "prometheus-client", "pydantic", "python-multipart", "uvicorn"),
     "scipy",
+    "ml-dtypes!=0.7.0",  # onnx imports it, and this release takes a quarter of an update's time.
 )
 REQUIREMENTS_HEADING = """\
 # What grod's predict, calibrate, update, serve and review need for this export. Install these
