@@ -7,6 +7,7 @@ import tempfile
 import venv
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -64,18 +65,28 @@ def one_text(setup: Setup) -> Iterator[str]:
 
 
 def light(setup: Setup) -> Iterator[str]:
-    """Install as the export's Dockerfile does, into a new environment, and serve from there."""
     export = setup.export(setup.clinc_model(), "--int8")
+    with light_environment(export) as (folder, python):
+        size = megabytes(folder)
+        with start_server(serve_command(export, python=python)) as (process, port):
+            _send(port, clinc_texts(setup, REQUESTS))
+            memory = psutil.Process(process.pid).memory_info().rss
+    yield f"{size:.0f} MB installed; serving {CLIENTS} clients in {memory / 2**20:.0f} MB"
+
+
+@contextmanager
+def light_environment(export: Path) -> Iterator[tuple[Path, list]]:
+    """A new environment, installed as the export's Dockerfile does: its folder and its Python."""
     with tempfile.TemporaryDirectory() as folder:
         venv.create(folder, with_pip=True, symlinks=True)
         python = [Path(folder, "bin", "python"), "-I"]
         _run(*python, "-m", "pip", "install", "--no-compile", "-r", export / "requirements.txt")
         _run(*python, "-m", "pip", "install", "--no-deps", CHECKOUT)
-        size = sum(path.lstat().st_size for path in Path(folder).rglob("*"))
-        with start_server(serve_command(export, python=python)) as (process, port):
-            _send(port, clinc_texts(setup, REQUESTS))
-            memory = psutil.Process(process.pid).memory_info().rss
-    yield f"{size / 2**20:.0f} MB installed; serving {CLIENTS} clients in {memory / 2**20:.0f} MB"
+        yield Path(folder), python
+
+
+def megabytes(folder: Path) -> float:
+    return sum(path.lstat().st_size for path in folder.rglob("*")) / 2**20
 
 
 def _run(*command: object) -> None:
