@@ -17,6 +17,7 @@ SLOW_FILES = [
     "export/test_banks.py",
     "export/test_deployment.py",
     "traffic/test_tutorial.py",
+    "starting/test_page.py",
     "compare/test_command.py",
     "product/test_packaging.py",
     "product/test_classifier.py",

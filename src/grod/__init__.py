@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from grod.errors import GrodError, InputError
     from grod.methods import GrodHead
     from grod.model import Prediction
+    from grod.unlabelled import discover
 
 __version__ = "0.1.0"
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "GrodHead",
     "InputError",
     "Prediction",
+    "discover",
     "load",
     "scores",
     "theory",
@@ -31,6 +33,7 @@ _HOMES = {
     "GrodHead": "methods",
     "InputError": "errors",
     "Prediction": "model",
+    "discover": "unlabelled",
     "load": "classifier",
 }
 

@@ -96,6 +96,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         y: Any = None,
         *,
         classes: Any = None,
+        unlabelled: Any = None,
         val: Any = None,
         outliers: Any = None,
         text_column: Any = None,
@@ -106,7 +107,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Train on inputs X with labels y, or on a file, folder, frame or dataset X alone.
 
         `val` is such data too, or a pair (inputs, labels). `outliers` are real unknown inputs.
-        `classes` maps names to descriptions or None, and with it X may be left out.
+        `classes` maps names to descriptions or None, and with it X may be left out. `unlabelled`
+        texts, such as raw traffic, then improve the classes that have few rows or none.
         """
         chosen = {**self.get_params(), "unknown_label": label_name(self.unknown_label)}
         access = Access(function=_function(self.backbone), embeddings_url=self.embeddings_url)
@@ -118,14 +120,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         held = Data.of(*(val if isinstance(val, tuple) else (val,)), encoding=encoding)
         sets = given, held, Data.of(outliers, encoding=encoding)
         with notices(self.verbose):
-            if given and classes is None:
+            if given and classes is None and unlabelled is None:
                 read = operations.read_for_training(*sets, options)
                 model = operations.train(read, options, access)
                 data, val = cast(Any, read[:2])
             else:
-                model, start = operations.train_from_classes(
-                    *sets, classes, Data([]), options, access
-                )
+                pool = Data.of(unlabelled)
+                model, start = operations.train_from_classes(*sets, classes, pool, options, access)
                 data, val = start.data, start.validation
             _tell(describe_quality(model.detector))
         self._inputs = tuple(item for part in (data, val) if part for item in part.inputs)

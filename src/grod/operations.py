@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,7 +27,7 @@ from grod.storage.saved import write_model
 from grod.traffic import diff as comparing
 from grod.traffic import discovery, evaluation
 from grod.training.fixed import fit_fixed, fixed_embedder
-from grod.training.starting import Start, fit_start
+from grod.training.starting import Start, fit_start, frozen_embedder
 
 if TYPE_CHECKING:
     from grod.export.int8 import Change
@@ -117,8 +117,11 @@ def train_from_classes(
             f"Give labelled data, or {option('classes')} to start without any. To find classes in "
             "unlabelled data, use discover."
         )
-    declared = read_classes(classes, data.reading.get("encoding")) if classes is not None else None
+    encoding = data.reading.get("encoding")
+    declared = read_classes(classes, encoding) if classes is not None else None
     main = data.read() if data else None
+    # The column options are for the labelled data, if there is any.
+    unlabelled = replace(unlabelled, reading={"encoding": encoding} if data else data.reading)
     pool = unlabelled.read(main, labelled=False) if unlabelled else None
     like = main or pool
     start = Start(
@@ -178,6 +181,16 @@ def evaluate(
 def discover(model: Model, data: Data) -> tuple[dict[str, Any], Examples]:
     examples = data.read(model, labelled=False)
     return discovery.discover(model, examples), examples
+
+
+def propose_classes(
+    data: Data, options: Options, access: Access
+) -> tuple[dict[str, Any], Examples]:
+    """`discover` with no model."""
+    examples = data.read(labelled=False)
+    discovery.check_enough(examples)
+    embedder, _ = frozen_embedder(examples, options, access)
+    return discovery.propose_classes(embedder, examples), examples
 
 
 def diff(old: Model, new: Model, data: Data, unknown_label: Any) -> dict[str, Any]:

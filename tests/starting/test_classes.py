@@ -176,7 +176,7 @@ def test_a_bad_class_file_gets_one_message(embed, tmp_path, content, message):
         ({"epochs": 2}, (), "epochs is for fine-tuning"),
         ({"method": "grod"}, (), "is for fine-tuning"),
         ({"score": "knn"}, (TEXTS, LABELS), "only the votes"),
-        ({}, (np.eye(4), list("abab")), "stand in only for text"),
+        ({}, (np.eye(4), list("abab")), "work only for text"),
     ],
 )
 def test_what_names_cannot_do_is_refused(options, data, message):

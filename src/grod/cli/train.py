@@ -36,6 +36,12 @@ def train(
             help="A table of 'label' and, optionally, 'description'. With it, DATA is optional.",
         ),
     ] = None,
+    unlabelled: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DATA", help="Raw traffic, to improve the classes that have few rows."
+        ),
+    ] = None,
     *,
     options: Options,
     val: common.Validation = None,
@@ -56,9 +62,9 @@ def train(
     writing = claim(output, overwrite=overwrite) if common.is_first_process() else nullcontext()
     with writing as destination:
         reading = common.reading(text_column, vector_column, label_column, encoding)
-        common.refuse_shared_stdin(*data or [], classes, val, outliers)
+        common.refuse_shared_stdin(*data or [], classes, unlabelled, val, outliers)
         sets = None
-        if data and classes is None:
+        if data and classes is None and unlabelled is None:
             sets = common.read_training_data(data, val, outliers, options, reading)
 
         from grod import operations
@@ -76,7 +82,10 @@ def train(
                 model = operations.train(sets, options, access, own)
             else:
                 held, unknown = (operations.Data.of(x, encoding=encoding) for x in (val, outliers))
-                given, pool = operations.Data(data or [], None, reading), operations.Data([])
+                given, pool = (
+                    operations.Data(data or [], None, reading),
+                    operations.Data.of(unlabelled),
+                )
                 model, _ = operations.train_from_classes(
                     given, held, unknown, classes, pool, options, access, own
                 )

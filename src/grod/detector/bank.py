@@ -31,6 +31,9 @@ class Bank:
     # The classes whose name counts as one more example, and those names' embeddings.
     names: list[str] = field(default_factory=list)
     name_embeddings: Embeddings = field(default_factory=Embeddings)
+    # Classes that unlabelled rows were guessed for, and those rows' sums, which move the names.
+    guessed: list[str] = field(default_factory=list)
+    guesses: Embeddings = field(default_factory=Embeddings)
     # Texts on other subjects. They are kept while declared classes have hardly any rows, and then
     # show what texts are like in general, and how far away an unknown input lies.
     unrelated: Embeddings = field(default_factory=Embeddings)
@@ -113,4 +116,11 @@ class Bank:
         index = {name: i for i, name in enumerate(labels)}
         new = np.array([UNKNOWN if name is None else index[name] for name in names] + [UNKNOWN])
         unnamed = replace(self, names=[], name_embeddings=Embeddings())
-        return replace(unnamed, labels=labels, classes=new[self.classes])
+        owners = new[[self.labels.index(name) for name in self.guessed]]
+        guessed, guesses = (
+            [labels[k] for k in owners if k != UNKNOWN],
+            self.guesses.take(owners >= 0),
+        )
+        return replace(
+            unnamed, labels=labels, classes=new[self.classes], guessed=guessed, guesses=guesses
+        )

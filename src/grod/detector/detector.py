@@ -15,7 +15,7 @@ from grod.detector.calibration import Calibration, rows_needed
 from grod.detector.confidence import fit_temperature
 from grod.detector.decisions import Decisions, Scorer, score_all
 from grod.detector.fitting import fit_votes
-from grod.detector.provisional import FEWEST_TO_SET, provisional_threshold
+from grod.detector.provisional import FEWEST_TO_SET, NAMES_TEMPERATURE, provisional_threshold
 from grod.detector.routing import ClassBound, ErrorBound, Traffic, class_threshold, safest_threshold
 from grod.detector.votes import MOST_EXACT_ROWS, VoteScorer
 from grod.embeddings import Embeddings
@@ -236,6 +236,7 @@ def _with_temperature(
         rows = np.flatnonzero(usable)[:MOST_FOR_TEMPERATURE]
         votes = scorer.forward(given.embeddings.take(rows), np)[0]
     if len(rows) < FEWEST_FOR_TEMPERATURE:
-        return scorer
+        by_names = bank.unrelated and not bank.guessed
+        return replace(scorer, temperature=NAMES_TEMPERATURE) if by_names else scorer
     temperature = fit_temperature(votes[:, :UNKNOWN], classes[rows], TEMPERATURES)
     return replace(scorer, temperature=temperature)

@@ -11,6 +11,8 @@ from grod.detector.decisions import Scorer, score_all
 FEWEST_TO_SET = 19
 # The threshold lies this share of the way from unrelated texts' scores to the names' own.
 SHARE_OF_THE_WAY = 0.1
+# An input lies further from a name than from an example, so the votes are small and close.
+NAMES_TEMPERATURE = 0.04
 
 
 def provisional_threshold(scorer: Scorer, bank: Bank) -> float | None:

@@ -126,7 +126,7 @@ def _without_examples(export: Model) -> Model:
     none, detector, info = digests([]), export.detector, export.info
     bank = detector.bank.take(np.arange(0))
     bank = replace(bank, training_digests=none, names=[], name_embeddings=Embeddings())
-    bank = replace(bank, unrelated=Embeddings())
+    bank = replace(bank, unrelated=Embeddings(), guessed=[], guesses=Embeddings())
     no_rows = CalibrationSet(none, [], Embeddings(), bank.fingerprints)
     return Model(
         export.embedder,

@@ -11,10 +11,12 @@ from itertools import compress
 import numpy as np
 
 from grod._util.arrays import unit_length
+from grod.data import match_labels
 from grod.detector.bank import UNKNOWN, Bank
 from grod.embedders import Embedder
 from grod.embedders.batches import embed_all
 from grod.embeddings import Embeddings
+from grod.model.guessing import with_guesses
 from grod.model.unrelated import UNRELATED_TEXTS
 
 # Past this many distinct rows, a name adds nothing.
@@ -43,10 +45,9 @@ def with_class_names(
     if descriptions and names and len(np.unique(bank.families[bank.classes != UNKNOWN])) < FEW_ROWS:
         unrelated = embed_all(embedder, UNRELATED_TEXTS, warn=False)
         unrelated = unrelated.take(np.isfinite(unrelated["top"].sum(axis=1)))
-    views = list(bank.embeddings)
-    return replace(
-        bank, names=names, name_embeddings=found.only(*views), unrelated=unrelated.only(*views)
-    )
+    views, own = list(bank.embeddings), sizes[match_labels(names, bank.labels)]
+    found = with_guesses(names, found.only(*views), bank, own)
+    return replace(bank, names=names, name_embeddings=found, unrelated=unrelated.only(*views))
 
 
 def class_texts(labels: list[str], descriptions: Mapping[str, str]) -> dict[str, dict[str, float]]:

@@ -58,6 +58,11 @@ def describe_quality(detector: Detector) -> list[str]:
         frozen = not len(detector.bank.training_digests)
         how = "each left out in turn" if frozen else "held out of training"
         lines.append(f"Accuracy is {right.mean():.1%} on {counted(len(classes), 'row')}, {how}.")
+        if 2 * detector.bank.origins.count("group") > len(detector.bank):
+            lines.append(
+                "That is too high for new inputs, since most of these rows were grouped by how "
+                "alike they are. Measure on a labelled random sample."
+            )
         sizes, hits = (np.bincount(classes, w, len(labels)).astype(int) for w in (None, right))
         # Smoothed, so that one miss in one row does not outrank ten in twenty.
         order = np.argsort((hits + 2) / (sizes + 2), kind="stable")[:WEAKEST_CLASSES]

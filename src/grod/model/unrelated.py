@@ -2,7 +2,7 @@
 
 UNRELATED_TEXTS = """\
 Who won the world cup in 1998?
-write me a short poem about autumn
+make up a limerick about autumn
 How deep is the Pacific Ocean?
 my tomato plants have yellow leaves
 what do owls eat in winter
@@ -22,7 +22,7 @@ I'd like to learn to knit a scarf
 Are dolphins smarter than chimpanzees?
 who painted the Sistine Chapel
 My daughter is afraid of the dark.
-how do volcanoes form
+what causes the tides
 What should I wear to a wedding?
 the kitchen tap keeps dripping
 I need help with my chemistry homework
@@ -48,7 +48,7 @@ Who is the richest person alive?
 what does photosynthesis produce
 My brother never listens to me.
 how do I get better at drawing faces
-What is the capital of Mongolia?
+Which river flows through Vienna?
 is there life on Mars
 I would like to join a choir
 How are rainbows made?

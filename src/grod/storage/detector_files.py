@@ -41,6 +41,9 @@ def write_detector(detector: Detector, out: FolderWriter) -> dict[str, Any]:
     arrays["fingerprints"] = bank.fingerprints
     if bank.names:
         arrays |= {"named_classes": bank.named_classes} | under("names", bank.name_embeddings)
+    if bank.guessed:
+        arrays |= {"guessed_classes": np.array([*map(bank.labels.index, bank.guessed)])}
+        arrays |= under("guesses", bank.guesses)
     arrays |= under("unrelated", bank.unrelated)
     if detector.left_out is not None:
         arrays |= under("left_out", _best(detector.left_out))
@@ -96,6 +99,8 @@ def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) ->
         previews=json.loads((folder / PREVIEWS_FILE).read_bytes()),
         names=[manifest["labels"][k] for k in arrays.get("named_classes", ())],
         name_embeddings=Embeddings(within("names", arrays)),
+        guessed=[manifest["labels"][k] for k in arrays.get("guessed_classes", ())],
+        guesses=Embeddings(within("guesses", arrays)),
         unrelated=Embeddings(within("unrelated", arrays)),
         view_weights=embedder.view_weights,
         fingerprints=_fingerprints(arrays),

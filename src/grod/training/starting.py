@@ -27,6 +27,7 @@ from grod.model.label_origins import random_rows, teaching_rows, without_own_ans
 from grod.model.summary import warn_of_weaknesses
 from grod.options import AUTO, FROZEN, Options
 from grod.training.fixed import fixed_embedder
+from grod.training.self_training import self_trained, usable_pool
 from grod.training.voting import most_exact_rows
 
 log = logging.getLogger(__name__)
@@ -55,7 +56,12 @@ def fit_start(
     known = start.data and split_by_labels(teaching_rows(start.data), _marks(options))[1]
     taught = sorted(set(known.labels)) if known else []
     _check(start, options, taught)
-    if start.data and known and len(taught) > 1 and len(set(digests_of(known))) >= FEW_ROWS:
+    if start.unlabelled is not None:
+        start = replace(
+            start, unlabelled=usable_pool(start.unlabelled, start.data, start.validation)
+        )
+    is_enough = known and len(taught) > 1 and len(set(digests_of(known))) >= FEW_ROWS
+    if start.data and (is_enough or not start.descriptions):
         base = train((start.data, start.validation, start.outliers), options, access)
         if (score := base.detector.scorer.name) != VOTES:
             raise _needs_votes(option("method", options.method) + f", with the score '{score}',")
@@ -93,11 +99,11 @@ def _spelled_alike(start: Start, options: Options) -> Start:
 def _check(start: Start, options: Options, taught: list[str]) -> None:
     declared, labels = start.descriptions, sorted({*start.descriptions, *taught})
     for data in filter(None, [start.data, start.unlabelled, start.validation, start.outliers]):
-        if declared and not (kind := MODALITIES[data.modality]).has_words:
+        if not (kind := MODALITIES[data.modality]).has_words:
             raise InputError(
-                f"{data.source} holds {kind.plural}, and names and descriptions stand in only for "
-                f"text. Leave out {option('classes')}, and give labelled rows, which discover can "
-                "propose."
+                f"{data.source} holds {kind.plural}, and {option('classes')} and "
+                f"{option('unlabelled')} work only for text. Train on labelled rows, which "
+                "discover can propose."
             )
     if len(labels) < 2:
         left = listing(map(quoted, labels)) or "none"
@@ -139,8 +145,8 @@ def _few_rows(
     most_exact_rows(options.score_options or {})
     labels, marks = sorted({*start.descriptions, *taught}), _marks(options)
     texts = [text for each in class_texts(labels, start.descriptions).values() for text in each]
-    given = [*filter(None, [start.data, start.unlabelled])]
-    sample = join_examples([*given, examples_from_lists(texts)] if start.descriptions else given)
+    parts = [*filter(None, [start.data, start.unlabelled]), examples_from_lists(texts)]
+    sample = join_examples(parts)
     embedder, options = frozen_embedder(sample, replace(options, method=FROZEN), access)
 
     parts = [sample.subset([])]
@@ -175,6 +181,8 @@ def _fitted(
     labels, options = sorted({*bank.labels, *start.descriptions}), info.options
     places = np.array([*match_labels(bank.labels, labels), UNKNOWN])
     bank = replace(bank, labels=labels, classes=places[bank.classes])
+    if start.unlabelled is not None:
+        bank = self_trained(bank, embedder, start.descriptions, start.unlabelled)
     bank = with_class_names(bank, embedder, start.descriptions)
     if lost := [
         k for k, n in zip(labels, bank.class_sizes, strict=True) if not n and k not in bank.names
