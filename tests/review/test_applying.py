@@ -46,6 +46,14 @@ def test_applying_gives_the_model_that_the_commands_give(tab, model, output, tmp
     assert (ours["files"], ours["bound"]) == (theirs["files"], theirs["bound"])
 
 
+def test_a_sample_that_chose_the_threshold_has_the_models_own_interval(tab):
+    tab.label_sample(30)
+    found = tab.act("preview", max_error=0.2)
+    tab.act("apply", max_error=0.2)
+    for shown in (found["sample"][1], tab.go("sample")["chart"]["now"]):
+        assert f"{shown['low']:.1%} to {shown['high']:.1%}" in found["promise"]
+
+
 def calibration_rows(model):
     return open_model(model).calibration.traffic.rows
 

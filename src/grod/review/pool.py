@@ -13,6 +13,7 @@ import numpy as np
 from grod.data import Examples, Input, match_labels
 from grod.data.joining import UNKNOWN_LABEL, digests
 from grod.detector.decisions import Decisions
+from grod.detector.routing import error_interval, selected_interval
 from grod.embedders.batches import embed_all
 from grod.embeddings import Embeddings
 from grod.model import Model
@@ -76,6 +77,13 @@ class Judged:
     @cached_property
     def labels(self) -> np.ndarray:
         return named(self.model, self.decisions.classes)
+
+    def interval(self, wrong: int, routed: int, sample: Sequence[int]) -> dict[str, float]:
+        """For the error on a sample of these digests. It is wider if they chose the threshold."""
+        rows = self.model.detector.calibration_set
+        chose = self.model.calibration.bound and rows and np.isin(sample, rows.digests).any()
+        low, high = (selected_interval if chose else error_interval)(wrong, routed)
+        return {"low": float(low), "high": float(high)}
 
 
 def was_removed(model: Model, label: str) -> bool:

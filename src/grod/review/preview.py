@@ -15,7 +15,6 @@ import numpy as np
 from grod.data import Examples, Input, match_labels, read_examples
 from grod.data.cells import listing, quoted
 from grod.data.joining import UNKNOWN_LABEL, digests
-from grod.detector.routing import error_interval
 from grod.errors import InputError
 from grod.model import Model
 from grod.model.calibrating import recalibrate
@@ -158,9 +157,8 @@ def _on_sample(judged: Judged, sample: list[Label]) -> dict[str, Any]:
     index = partial(match_labels, known=judged.model.labels)
     routed = given != UNKNOWN_LABEL
     wrong = routed & np.not_equal(index(given.tolist()), index([each.label for each in sample]))
-    low, high = map(float, error_interval(wrong.sum(), routed.sum()))
     counts = {"rows": len(sample), "routed": int(routed.sum()), "wrong": int(wrong.sum())}
-    return counts | {"low": low, "high": high}
+    return counts | judged.interval(counts["wrong"], counts["routed"], [e.digest for e in sample])
 
 
 @contextmanager

@@ -104,10 +104,13 @@ class Sample:
         bounds = error_bounds(errors, routed, None)
         drawn = np.unique(np.linspace(0, len(routed) - 1, CURVE_POINTS).round().astype(int))
         now = decisions.accepted
+        counts = now.sum(keepdims=True), (now & wrong).sum(keepdims=True)
+        sampled = [each.digest for each in labels]
+        interval = self.judged.interval(counts[1].item(), counts[0].item(), sampled)
         return {
             "rows": rows,
             "curve": _points(routed[drawn], errors[drawn], rows),
-            "now": _points(now.sum(keepdims=True), (now & wrong).sum(keepdims=True), rows)[0],
+            "now": _points(*counts, rows)[0] | interval,
             "targets": [
                 {"max_error": most, "routed": routed[bounds <= most].max(initial=0).item() / rows}
                 for most in MAX_ERRORS
