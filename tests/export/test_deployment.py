@@ -114,7 +114,7 @@ def test_predict_calibrate_and_serve(exports, light_grod, tmp_path, name):
             server.kill()
 
 
-@pytest.mark.parametrize("name", ["image"])
+@pytest.mark.parametrize("name", ["int8", "image"])
 def test_review_applies_and_goes_back(exports, light_grod, tmp_path, name):
     folder = shutil.copytree(exports / name, tmp_path / "export")
     if name == "image":

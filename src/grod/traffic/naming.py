@@ -15,9 +15,24 @@ MOST_WORDS, LONGEST_WORD = 3, 24
 # A word joins a name if it weighs at least this share of the best word.
 SMALLEST_SHARE = 0.45
 TEXTS_READ, CHARACTERS_READ = 200, 1000
-# scikit-learn's stop words include these, which can be what a message is about.
-TOPICAL = "amount back bill call detail empty fill find fire front full interest move name top"
-CHATTER = "hi hello hey pls plz please thanks want need like know tell just does did im i'm don't"
+# English words that never say what a message is about. The list is model-written.
+STOP_WORDS = """
+a about above across after again against all almost along already also although always am among an
+and another any anyone anything anyway anywhere are around as at be became because become becomes
+been before behind being below beside besides between beyond both but by can cannot cant could did
+do does don't done down due during each eg either else enough etc even ever every everyone
+everything everywhere except few first five for found four from further get give go had has have he
+hello her here hers herself hey hi him himself his how however i i'm ie if im in indeed into is it
+its itself just keep know last least less like made many may me might mine more most much must my
+myself need neither never next no nobody none nor not nothing now of off often on once one only onto
+or other others otherwise our ours ourselves out over own part per perhaps please pls plz put rather
+re same see seem seemed seems several she should show since so some somehow someone something
+sometimes somewhere still such take tell ten than thanks that the their them themselves then there
+therefore these they this those though three through thru thus to together too toward towards two
+under until up upon us very via want was we well were what whatever when whenever where wherever
+whether which while who whoever whole whom whose why will with within without would yet you your
+yours yourself
+"""
 _SPACELESS = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2,}")
 
 
@@ -26,9 +41,7 @@ def names_from_words(groups: Sequence[Sequence[str]], others: Sequence[str]) -> 
 
     `others` are texts from outside the groups, which show what words are common.
     """
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    dull = (ENGLISH_STOP_WORDS - set(TOPICAL.split())) | set(CHATTER.split())
+    dull = set(STOP_WORDS.split())
     read = [[_words(text) for text in texts[:TEXTS_READ]] for texts in groups]
     everything = [words for texts in read for words in texts] + [_words(text) for text in others]
     overall = Counter(word for words in everything for word in words)
