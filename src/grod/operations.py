@@ -27,6 +27,7 @@ from grod.storage.saved import write_model
 from grod.traffic import diff as comparing
 from grod.traffic import discovery, evaluation
 from grod.training.fixed import fit_fixed, fixed_embedder
+from grod.training.sets import preparation_for
 from grod.training.starting import Start, fit_start, frozen_embedder
 
 if TYPE_CHECKING:
@@ -190,7 +191,8 @@ def propose_classes(
     examples = data.read(labelled=False)
     discovery.check_enough(examples)
     embedder, _ = frozen_embedder(examples, options, access)
-    return discovery.propose_classes(embedder, examples), examples
+    read = preparation_for(embedder, examples, options).learn(examples)[1]
+    return discovery.propose_classes(embedder, read), examples
 
 
 def diff(old: Model, new: Model, data: Data, unknown_label: Any) -> dict[str, Any]:

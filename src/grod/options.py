@@ -82,6 +82,7 @@ class Options:
         False, 'The backbone is a fine-tuned classifier: only add "unknown" to it.'
     )
     keep_examples: bool = _option(False, "Store the training inputs, for explanations and audits.")
+    raw_text: bool = _option(False, "Read texts as they are: no cleaning of mail, HTML or typos.")
     unknown_label: str | None = _option(
         None, "A label that marks real unknown inputs, and is no class."
     )

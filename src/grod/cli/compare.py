@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 @with_options(
     *("backbone", "epochs", "batch_size", "lr", "device", "train_layers", "precision"),
-    *("max_length", "image_size", "pooling", "revision", "unknown_label"),
+    *("max_length", "image_size", "pooling", "revision", "unknown_label", "raw_text"),
 )
 def compare(
     train: Annotated[str, typer.Argument(metavar="TRAIN", help=common.DATA_HELP)],

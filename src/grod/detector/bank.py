@@ -16,6 +16,10 @@ from grod.embeddings import Embeddings
 UNKNOWN = -1
 
 
+def no_digests() -> np.ndarray:
+    return np.empty(0, np.int64)
+
+
 @dataclass(frozen=True, eq=False)
 class Bank:
     labels: list[str]  # the classes' names
@@ -37,6 +41,8 @@ class Bank:
     # Texts on other subjects. They are kept while declared classes have hardly any rows, and then
     # show what texts are like in general, and how far away an unknown input lies.
     unrelated: Embeddings = field(default_factory=Embeddings)
+    # The digests of the rows that a model without them would reject as unreadable.
+    unreadable: np.ndarray = field(default_factory=no_digests)
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -108,6 +114,7 @@ class Bank:
             digests=np.concatenate([self.digests, other.digests]),
             fingerprints=np.vstack([self.fingerprints, other.fingerprints]),
             previews=self.previews + other.previews,
+            unreadable=np.union1d(self.unreadable, other.unreadable),
         )
 
     def relabelled(self, names: Sequence[str | None]) -> Bank:

@@ -121,6 +121,15 @@ class Calibration:
             accepted = accepted & ~((decisions.guesses == each.index) & ~(risks <= each.threshold))
         return replace(decisions, accepted=accepted)
 
+    def rejecting(self, decisions: Decisions, rows: np.ndarray) -> Decisions:
+        """Decide, after raising the scores of these rows (N,) past any threshold."""
+        if rows.any() and (
+            tops := [x for x in (*self.scores[-1:], self.threshold) if x < math.inf]
+        ):
+            raised = np.maximum(decisions.ood_scores, np.nextafter(max(tops), math.inf))
+            decisions = replace(decisions, ood_scores=np.where(rows, raised, decisions.ood_scores))
+        return self.decide(decisions)
+
     def p_values(self, scores: ArrayLike) -> np.ndarray:
         """(1 + the calibration scores at least as large) / (n + 1), and 0 for NaN and +inf.
 

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from grod._util.arrays import chunks
 from grod.data import match_labels
-from grod.detector.bank import UNKNOWN, Bank
+from grod.detector.bank import UNKNOWN, Bank, no_digests
 from grod.detector.calibration import Calibration, rows_needed
 from grod.detector.confidence import fit_temperature
 from grod.detector.decisions import Decisions, Scorer, score_all
@@ -39,6 +39,7 @@ class CalibrationSet:
     fingerprints: np.ndarray  # (N, W), as the bank's
     # The answers for these rows, if they are at hand. Some exports keep these and no embeddings.
     decisions: Decisions | None = None
+    unreadable: np.ndarray = field(default_factory=no_digests)  # the digests of such rows
 
 
 class CalibrationRows(NamedTuple):
@@ -48,9 +49,10 @@ class CalibrationRows(NamedTuple):
     classes: np.ndarray
     known: np.ndarray
     decisions: Decisions  # with the row's family left out of the bank
+    readable: np.ndarray  # The others are rejected at any threshold.
 
     def traffic(self, calibration: Calibration) -> Traffic:
-        routed = calibration.decide(self.decisions).accepted
+        routed = calibration.decide(self.decisions).accepted & self.readable
         wrong, rejected = routed & (self.decisions.guesses != self.classes), self.known & ~routed
         return Traffic(len(routed), *(int(c.sum()) for c in (routed, wrong, self.known, rejected)))
 
@@ -134,7 +136,11 @@ class Detector:
             found = self._fairly(digests, scored)
         fresh = np.flatnonzero(~bank.is_trained_on(families, digests))
         own = families[len(families) - len(digests) :]
-        return CalibrationRows(own[fresh], classes[fresh], known[fresh], found.take(fresh))
+        found, readable = found.take(fresh), ~np.isin(digests[fresh], (rows or bank).unreadable)
+        if not readable.all():  # They rank last, and so use up their share of the reject rate.
+            scores = np.where(readable, found.ood_scores, found.ood_scores.max())
+            found = replace(found, ood_scores=scores)
+        return CalibrationRows(own[fresh], classes[fresh], known[fresh], found, readable)
 
     def with_reject_rate(
         self, rate: float, rows: CalibrationSet | None = None, compiled: Compiler | None = None
@@ -198,8 +204,9 @@ class Detector:
         return replace(self, calibration=calibration)
 
     def _bound(self, bound: ErrorBound, rows: CalibrationRows, margin: float) -> ErrorBound:
-        guesses, risks = rows.decisions.guesses, self.calibration.risks(rows.decisions)
-        wrong, classes = guesses != rows.classes, {}
+        found = rows.decisions.take(rows.readable)
+        guesses, risks = found.guesses, self.calibration.risks(found)
+        wrong, classes = guesses != rows.classes[rows.readable], {}
         overall = safest_threshold(risks, wrong, bound.max_error, bound.confidence)
         bound = replace(bound, threshold=overall)
         for name, each in bound.classes.items():

@@ -71,6 +71,10 @@ class Embedder(ABC):
         cls, folder: Path, modality: Modality, settings: dict[str, Any], access: Access
     ) -> Self: ...
 
+    def tokens(self) -> Mapping[str, int]:
+        """Its tokenizer's vocabulary, if it has one that training can see."""
+        return {}
+
     def with_symbols(self, inputs: Sequence[Input]) -> Self:
         """Itself, or a copy that can read any new symbols, such as emoji, among these inputs."""
         return self

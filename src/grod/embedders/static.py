@@ -76,6 +76,9 @@ class StaticEmbedder(Embedder):
         tokenizer.no_padding()
         return cls(tokenizer, table[:, : config.get("truncate_dim")], prompt)
 
+    def tokens(self) -> dict[str, int]:
+        return self.tokenizer.get_vocab()
+
     def embed(self, inputs: Sequence[str]) -> Embeddings:
         texts = [self.prompt + text[:LONGEST_TEXT] for text in inputs]
         tokens = self.tokenizer.encode_batch_fast(texts, add_special_tokens=False)

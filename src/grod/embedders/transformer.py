@@ -59,6 +59,9 @@ class TransformerEmbedder(Embedder):
         absent = {"lower": self.views.lower_block is None, "lexical": self.lexicon is None}
         return {name: weight for name, weight in weights.items() if not absent.get(name)}
 
+    def tokens(self) -> dict[str, int]:
+        return self.encoder.processor.get_vocab()
+
     def with_symbols(self, inputs: Sequence[Input]) -> Self:
         if not missing_symbols(self.encoder, inputs):
             return self

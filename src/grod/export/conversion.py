@@ -95,7 +95,7 @@ def export_model(
         graph = whole_graph(encoder.SerializeToString(), weights, scoring, detector.calibration)
         embedder = exported(Engine(graph), feeder, int8, weights)
         detector = replace(detector, scorer=embedder.own_scorer(scorer.name, settings))
-        return Model(embedder, detector, model.info)
+        return replace(model, embedder=embedder, detector=detector)
 
     export, change = joined(model.detector, scoring.SerializeToString(), int8=False), None
     check_parity(export, model, probes)
@@ -127,11 +127,13 @@ def _without_examples(export: Model) -> Model:
     bank = detector.bank.take(np.arange(0))
     bank = replace(bank, training_digests=none, names=[], name_embeddings=Embeddings())
     bank = replace(bank, unrelated=Embeddings(), guessed=[], guesses=Embeddings())
+    bank = replace(bank, unreadable=none)
     no_rows = CalibrationSet(none, [], Embeddings(), bank.fingerprints)
     return Model(
         export.embedder,
         replace(detector, bank=bank, left_out=None, calibration_set=no_rows),
         replace(info, locations=[], options=replace(info.options, keep_examples=False)),
+        export.preparation,
     )
 
 

@@ -65,7 +65,8 @@ def own_calibration_rows(model: Model, at_hand: Sequence[Input] = ()) -> Example
     if not (missing := sum(key not in found for key in wanted.tolist())):
         log.info(f"Recalibrating on {len(wanted):,} of the model's own calibration rows.")
         inputs, numbers = [found[k] for k in wanted.tolist()], list(range(1, len(wanted) + 1))
-        return Examples("the calibration rows", model.modality, inputs, labels, numbers)
+        examples = Examples("the calibration rows", model.modality, inputs, labels, numbers)
+        return model.preparation.read_examples(examples)
     paths = [each["path"] for each in model.info.locations]
     if not paths:
         raise _lost("the model's calibration rows did not come from a file")
@@ -115,6 +116,8 @@ def refit(model: Model, encoder: ExportedEmbedder, examples: Examples, are_own: 
         view_weights=encoder.view_weights,
     )
     given: CalibrationSet | None = calibration_set_of(examples, quantised)
+    if are_own and given:
+        given = replace(given, unreadable=(detector.calibration_set or bank).unreadable)
     if are_own and not detector.calibration_set and len(_calibrating_rows(bank)) == len(examples):
         given = None  # The bank goes on calibrating itself, with the rows that updates add.
     if are_own and detector.calibration.provisional is not None:

@@ -10,6 +10,7 @@ from grod._util.arrays import unit_length
 from grod.data import MODALITIES, Examples, match_labels
 from grod.data.joining import UNKNOWN_LABEL, digests, digests_of
 from grod.data.near_copies import fingerprints
+from grod.data.prepared import unreadable_rows
 from grod.detector.bank import UNKNOWN, Bank
 from grod.detector.decisions import Decisions
 from grod.detector.detector import CalibrationSet
@@ -45,14 +46,16 @@ def bank_of(
         digests([]) if training_digests is None else training_digests,
         embedder.view_weights,
         fingerprints(examples.inputs),
+        unreadable=digests_of(examples)[unreadable_rows(examples.inputs)],
     )
 
 
 def calibration_set_of(
     examples: Examples, embeddings: Embeddings, decisions: Decisions | None = None
 ) -> CalibrationSet:
-    marks = fingerprints(examples.inputs)
-    return CalibrationSet(digests_of(examples), examples.labels, embeddings, marks, decisions)
+    keys, marks = digests_of(examples), fingerprints(examples.inputs)
+    unreadable = keys[unreadable_rows(examples.inputs)]
+    return CalibrationSet(keys, examples.labels, embeddings, marks, decisions, unreadable)
 
 
 def nearest_rows(bank: Bank, features: np.ndarray, count: int) -> list[list[dict[str, Any]]]:

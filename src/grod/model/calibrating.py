@@ -135,12 +135,13 @@ def scored_calibration_set(model: Model, examples: Examples) -> CalibrationSet:
 
 
 def usable_rows(model: Model, examples: Examples, as_traffic: bool) -> Examples:
-    """The rows that may calibrate, with those that are marked as unknown labelled so."""
+    """The rows that may calibrate, prepared, with those that are marked as unknown labelled so."""
     if as_traffic and not all(examples.labels):
         raise InputError(
             f"{option('max_error')} needs the true label of each row, and {examples.source} has "
             "none. Label a random sample of traffic, with its unknowns."
         )
+    examples = model.preparation.read_examples(examples)
     marked = np.array(match_labels(examples.labels, model.info.unknown_marks)) >= 0
     labels = [UNKNOWN_LABEL if mark else x for x, mark in zip(examples.labels, marked, strict=True)]
     bank, trained = model.detector.bank, np.zeros(len(examples), bool)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from grod.data import MODALITIES, Examples, Input, Modality, Record, records_from_inputs
+from grod.data.prepared import PreparedText, unreadable_rows
 from grod.detector.calibration import Calibration
 from grod.detector.decisions import Decisions
 from grod.detector.detector import Detector
@@ -20,6 +21,7 @@ from grod.model.bank_rows import nearest_rows
 from grod.model.info import ModelInfo
 from grod.model.prediction import Prediction
 from grod.model.words import deciding_words
+from grod.preparation import RAW, Preparation
 
 NOT_FINITE = "the model's output for this input is not a finite number, or its vector is zeros"
 TOP_CLASSES = 3
@@ -33,6 +35,7 @@ class Model:
     embedder: Embedder
     detector: Detector
     info: ModelInfo
+    preparation: Preparation = RAW
 
     @property
     def modality(self) -> Modality:
@@ -51,6 +54,14 @@ class Model:
         """The input and label columns of the training data."""
         return self.info.text_column, self.info.label_column
 
+    def read(self, inputs: Sequence[Input]) -> Sequence[Input]:
+        """The inputs as the embedder is to see them."""
+        return self.preparation.read(inputs)
+
+    def with_unreadable(self, decisions: Decisions, read: Sequence[Input]) -> Decisions:
+        """Decide on scored inputs, which `read` gave. The unreadable ones are unknown."""
+        return self.calibration.rejecting(decisions, unreadable_rows(read))
+
     def run(self, inputs: Sequence[Input], title: str = "Predicting") -> Decisions:
         """The decisions on any number of usable inputs, with a progress bar."""
         return Decisions.join(decisions for _, decisions in self._run_batches(inputs, title))
@@ -67,14 +78,14 @@ class Model:
         self, inputs: Sequence[Input], title: str
     ) -> Iterator[tuple[Embeddings, Decisions]]:
         truncated = 0
-        for found in map(self._run, batches(inputs, self.modality, title)):
+        for found in map(self._run, map(self.read, batches(inputs, self.modality, title))):
             truncated += sum(found[0].truncated)
             yield found
         warn_of_truncation(truncated, len(inputs))
 
-    def _run(self, inputs: Sequence[Input]) -> tuple[Embeddings, Decisions]:
-        embeddings, scored = self.embedder.run(inputs, self.detector.scorer)
-        return embeddings, self.calibration.decide(scored)
+    def _run(self, read: Sequence[Input]) -> tuple[Embeddings, Decisions]:
+        embeddings, scored = self.embedder.run(read, self.detector.scorer)
+        return embeddings, self.with_unreadable(scored, read)
 
     def decide(self, inputs: Any, *, explain: bool = False) -> list[Prediction]:
         """One prediction per input, in order."""
@@ -88,7 +99,8 @@ class Model:
         remaining = iter(records)
         total = truncated = 0
         while chunk := list(islice(remaining, MODALITIES[self.modality].batch_rows)):
-            answers = self._answers([r.input for r in chunk if r.input is not None], explain)
+            read = self.read([r.input for r in chunk if r.input is not None])
+            answers = self._answers(read, explain)
             for record in chunk:
                 fields = {"error": record.error} if record.input is None else next(answers)
                 prediction = Prediction(row=record.row, **fields)
@@ -97,7 +109,7 @@ class Model:
                 yield record, prediction
         warn_of_truncation(truncated, total)
 
-    def _answers(self, inputs: list[Input], explain: bool) -> Iterator[dict[str, Any]]:
+    def _answers(self, inputs: Sequence[Input], explain: bool) -> Iterator[dict[str, Any]]:
         (embeddings, decisions), labels = self._run(inputs), self.labels
         p_values, finite = self.calibration.p_values(decisions.ood_scores), decisions.finite
         rejected, truncated = decisions.rejected, embeddings.truncated or [False] * len(inputs)
@@ -118,13 +130,16 @@ class Model:
                 "alternatives": [labels[k] for k in others],
                 "truncated": truncated[i],
             }
+            if isinstance(text := inputs[i], PreparedText):
+                answer["unreadable"] = text.unreadable
+                answer["read_as"] = str(text) if explain and text != text.given else None
             if explain:
                 answer["top_classes"] = [
                     {"label": labels[k], "probability": float(probabilities[k])}
                     for k in np.argsort(-probabilities, kind="stable")[:TOP_CLASSES]
                 ]
                 answer["nearest"] = nearest[i]
-                if self.embedder.reads_any_text and isinstance(text := inputs[i], str):
+                if self.embedder.reads_any_text and isinstance(text, str):
                     answer["words"] = deciding_words(text, best, rejected[i], self._scored)
             yield answer
 

@@ -23,6 +23,8 @@ class Prediction:
     alternatives: list[Any] = field(default_factory=list, hash=False)
     truncated: bool = False
     words: list[dict[str, Any]] | None = None
+    unreadable: bool = False
+    read_as: str | None = None  # with explanations, if the text was changed in preparation
 
     def with_values(self, values: dict[str, Any]) -> Prediction:
         """With labels as the values that stood for them in training, such as integers."""
@@ -43,8 +45,16 @@ class Prediction:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The JSON form. `error`, `truncated` and the explanations appear only when set."""
-        optional = ("error", "top_classes", "nearest", "truncated", "words")
+        """The JSON form. `error`, the flags and the explanations appear only when set."""
+        optional = (
+            "error",
+            "top_classes",
+            "nearest",
+            "truncated",
+            "words",
+            "unreadable",
+            "read_as",
+        )
         return {
             name: value
             for name, value in vars(self).items()

@@ -105,7 +105,7 @@ def _unseen_rows(detector: Detector, also_trained: bool = False) -> tuple[np.nda
             detector.left_out.take(rows),
         )
     else:
-        found, classes, _, decisions = detector.calibration_rows()
+        found, classes, _, decisions, _ = detector.calibration_rows()
     once = np.unique(np.stack([found, classes]), axis=1, return_index=True)[1]
     once = once[classes[once] != UNKNOWN]
     return classes[once], decisions.take(once)

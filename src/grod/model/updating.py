@@ -117,7 +117,11 @@ def update_model(
         examples = replace(
             examples, labels=labels, sources=examples.sources or [examples.source] * len(examples)
         )
-        model = replace(model, embedder=model.embedder.with_symbols(examples.inputs))
+        # A calibration set is stored as it was read, so new words must not change the reading.
+        keep_spelling = model.detector.calibration_set is not None
+        preparation, examples = model.preparation.learn(examples, keep_spelling)
+        embedder = model.embedder.with_symbols(examples.inputs)
+        model = replace(model, embedder=embedder, preparation=preparation)
         bank, counts = _with_examples(model, bank, examples)
     descriptions = info.descriptions_after(renamed, removed)
     rowless = (name for name, size in zip(bank.labels, bank.class_sizes, strict=True) if not size)

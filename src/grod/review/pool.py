@@ -29,14 +29,16 @@ class Pool:
     digests: np.ndarray
     embeddings: Embeddings
     captions: Captions
+    read: Sequence[Input]  # the inputs as they were embedded
 
     @classmethod
     def encode(cls, model: Model, examples: Examples, earlier: Sequence[Input]) -> Pool:
         inputs = [*examples.inputs, *earlier]
         keys = digests(inputs)
         _, first, repeats = np.unique(keys, return_index=True, return_inverse=True)
-        distinct = embed_all(model.embedder, [inputs[i] for i in first])
-        return cls(examples, inputs, keys, distinct.take(repeats), Captions(examples, model.info))
+        read, captions = model.read(inputs), Captions(examples, model.info)
+        distinct = embed_all(model.embedder, [read[i] for i in first])
+        return cls(examples, inputs, keys, distinct.take(repeats), captions, read)
 
     @cached_property
     def place_of(self) -> dict[int, int]:
@@ -48,19 +50,23 @@ class Pool:
         """How many of DATA's rows have each digest."""
         return Counter(self.digests[: len(self.examples)].tolist())
 
-    def with_symbols_of(self, model: Model, taught: Iterable[Input]) -> Pool:
-        """An update gives tokens to new symbols, such as emoji, which changes their embeddings."""
+    def as_read_by(self, model: Model, taught: Iterable[Input]) -> Pool:
+        """An update teaches words, and gives tokens to new symbols, which changes embeddings."""
         letters = {c for text in taught if isinstance(text, str) for c in text}
         symbols = {c for c in letters if unicodedata.category(c) == "So"}
-        texts = enumerate(self.inputs if symbols else [])
-        stale = [i for i, text in texts if isinstance(text, str) and not symbols.isdisjoint(text)]
+        read = model.read(self.inputs)
+        stale = [
+            i
+            for i, (text, before) in enumerate(zip(read, self.read, strict=True))
+            if isinstance(text, str) and (text != before or not symbols.isdisjoint(text))
+        ]
         if not stale:
-            return self
-        fresh = embed_all(model.embedder, [self.inputs[i] for i in stale])
+            return replace(self, read=read)
+        fresh = embed_all(model.embedder, [read[i] for i in stale])
         views = {name: view.copy() for name, view in self.embeddings.items()}
         for name, view in views.items():
             view[stale] = fresh[name]
-        return replace(self, embeddings=Embeddings(views))
+        return replace(self, read=read, embeddings=Embeddings(views))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +78,8 @@ class Judged:
 
     @cached_property
     def decisions(self) -> Decisions:
-        return self.model.detector.judge(self.pool.digests, self.pool.embeddings)
+        scored = self.model.detector.judge(self.pool.digests, self.pool.embeddings)
+        return self.model.with_unreadable(scored, self.pool.read)
 
     @cached_property
     def labels(self) -> np.ndarray:

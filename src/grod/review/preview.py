@@ -97,7 +97,7 @@ def preview(old: Judged, copy: Model, lesson: Lesson, examples: Mapping[int, Inp
                 confidence=bound.confidence if bound else None,
                 class_max_error={k: v.max_error for k, v in bound.classes.items()} if bound else {},
             )
-    new = Judged(model, old.pool.with_symbols_of(model, lesson.examples.inputs))
+    new = Judged(model, old.pool.as_read_by(model, lesson.examples.inputs))
     taught = dict(
         zip(digests(lesson.examples.inputs).tolist(), lesson.examples.inputs, strict=True)
     )

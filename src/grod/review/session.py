@@ -161,7 +161,7 @@ class Session:
         with self._fitting, self._as_of(revision):
             model, pool = self.versions.go_back(), self.judged.pool
             taught = [self.journal.file.input_of(e.content) for e in self.journal.labels.values()]
-            self._take(Judged(model, pool.with_symbols_of(model, taught)))
+            self._take(Judged(model, pool.as_read_by(model, taught)))
             notice = "The previous model is back. Your labels are all still here."
             return self.state(Place("apply"), notice=notice)
 

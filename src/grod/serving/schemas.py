@@ -61,6 +61,14 @@ class Prediction(BaseModel):
     )
     top_classes: list[ClassProbability] | None = Field(None, description="Only with explain.")
     words: list[WordWeight] | None = Field(None, description="Only with explain, for texts.")
+    unreadable: bool = Field(
+        False,
+        description="Present, and true, only for a text of nothing but unseen emoji, random "
+        "letters or numbers, which is unknown for that reason.",
+    )
+    read_as: str | None = Field(
+        None, description="Only with explain: the text as the model read it, if that differs."
+    )
 
 
 class Predictions(BaseModel):

@@ -14,7 +14,7 @@ PACKAGES = (
     *("charset-normalizer", "filelock", "huggingface-hub", "numpy", "pillow", "python-calamine"),
     *("pyyaml", "rich", "safetensors", "tokenizers", "typer", "onnx", "onnxruntime", "jmespath"),
     *("fastapi", "fastapi-offline", "prometheus-client", "pydantic", "python-multipart", "uvicorn"),
-    "scipy",
+    *("scipy", "lxml", "mail-parser-reply", "pyspellchecker"),
     "ml-dtypes!=0.7.0",  # onnx imports it, and this release takes a quarter of an update's time.
 )
 REQUIREMENTS_HEADING = """\

@@ -11,7 +11,7 @@ import numpy as np
 
 from grod._util.array_files import read_arrays, under, within
 from grod.data.near_copies import unknown_fingerprints
-from grod.detector.bank import Bank
+from grod.detector.bank import Bank, no_digests
 from grod.detector.calibration import Calibration
 from grod.detector.decisions import Decisions, Scorer
 from grod.detector.detector import CalibrationSet, Detector
@@ -38,7 +38,7 @@ def write_detector(detector: Detector, out: FolderWriter) -> dict[str, Any]:
     bank, scorer, calibration = detector.bank, detector.scorer, detector.calibration
     arrays = {name: getattr(bank, name) for name in BANK_ARRAYS}
     parts = {"bank": _write_views(bank.embeddings, "bank", out)}
-    arrays["fingerprints"] = bank.fingerprints
+    arrays |= {"fingerprints": bank.fingerprints, "unreadable": bank.unreadable}
     if bank.names:
         arrays |= {"named_classes": bank.named_classes} | under("names", bank.name_embeddings)
     if bank.guessed:
@@ -57,6 +57,7 @@ def write_detector(detector: Detector, out: FolderWriter) -> dict[str, Any]:
     arrays = {"scores": calibration.scores}
     if (given := detector.calibration_set) is not None:
         arrays |= {"digests": given.digests, "fingerprints": given.fingerprints}
+        arrays["unreadable"] = given.unreadable
         parts["calibration"] = _write_views(given.embeddings, "calibration", out)
         arrays |= under("decisions", _best(given.decisions) if given.decisions else {})
         out.write(CALIBRATION_LABELS_FILE, json.dumps(given.labels).encode())
@@ -104,6 +105,7 @@ def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) ->
         unrelated=Embeddings(within("unrelated", arrays)),
         view_weights=embedder.view_weights,
         fingerprints=_fingerprints(arrays),
+        unreadable=arrays.get("unreadable", no_digests()),
         **{name: arrays[name] for name in BANK_ARRAYS},
     )
     left_out = _decisions(within("left_out", arrays))
@@ -115,6 +117,7 @@ def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) ->
             answers = Decisions.of(views["probabilities"], views["ood_score"])
             views, decisions = Embeddings(), answers.best_only()
         given = CalibrationSet(arrays["digests"], labels, views, _fingerprints(arrays), decisions)
+        given = replace(given, unreadable=arrays.get("unreadable", no_digests()))
     calibration = Calibration(
         arrays["scores"],
         manifest["reject_rate"],

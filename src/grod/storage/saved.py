@@ -22,6 +22,7 @@ from grod.storage.card import model_card
 from grod.storage.deployment import write_deployment
 from grod.storage.destination import claim
 from grod.storage.manifest import MANIFEST, README, Kind, folder_kind, read_manifest, write_manifest
+from grod.storage.preparation_file import PREPARATION_FILE, read_preparation, write_preparation
 from grod.storage.reuse import FolderWriter, Stored
 
 
@@ -60,7 +61,7 @@ def open_model(
     if to_serve:
         detector = Detector(detector.bank.take(np.arange(0)), detector.scorer, detector.calibration)
     info = ModelInfo(**{**manifest["info"], "options": Options(**manifest["info"]["options"])})
-    return Model(embedder, detector, info)
+    return Model(embedder, detector, info, read_preparation(folder, manifest["files"]))
 
 
 def locate(source: str | os.PathLike[str]) -> Path:
@@ -104,6 +105,7 @@ def write_model(model: Model, folder: Path, reuse: bool = True) -> Stored:
     embedder, calibration = model.embedder, model.calibration
     out = FolderWriter(folder, embedder.stored if reuse else None)
     settings = _write_embedder(embedder, out)
+    write_preparation(model.preparation, out)
     embedder.save_detector(model.detector, folder)
     if kind_of(model) == "export":
         write_deployment(folder, embedder.packages)
@@ -124,7 +126,7 @@ def write_model(model: Model, folder: Path, reuse: bool = True) -> Stored:
 def _write_embedder(embedder: Embedder, out: FolderWriter) -> dict[str, Any]:
     folder, stored = out.folder, out.earlier
     if stored is not None:
-        others = (*detector_files.FILES, *embedder.detector_files)
+        others = (*detector_files.FILES, *embedder.detector_files, PREPARATION_FILE)
         if stored.link_all([n for n in stored.digests if n.split("/")[0] not in others], folder):
             return stored.settings
     return {"kind": embedder.kind, **embedder.save(folder)}

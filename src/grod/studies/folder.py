@@ -39,6 +39,10 @@ class StudyFolder:
     def run(self, method: str, seed: int) -> Path:
         return self.path / "runs" / f"{method}-seed{seed}"
 
+    def predates(self, name: str) -> bool:
+        """Whether its runs were made before grod had this option."""
+        return self._earlier is not None and name not in self._earlier["options"]
+
     def adopt(self, contents: dict[str, str], options: dict[str, Any], held_out: list[str]) -> None:
         """Record what decides the runs, or refuse if those already here were made otherwise."""
         if self._earlier is None:
@@ -49,7 +53,7 @@ class StudyFolder:
         new_folder = f"choose a new folder with {option('output')}."
         advice = f"Repeat the earlier command, or {new_folder}"
         for name, value in options.items():
-            if (before := self._earlier["options"].get(name)) != value:
+            if (before := self._earlier["options"].get(name, value)) != value:
                 before, value = ("not set" if each is None else each for each in (before, value))
                 raise InputError(
                     f"{self.path} holds a comparison made with other options: {option(name)} was "

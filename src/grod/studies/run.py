@@ -152,4 +152,5 @@ class Run:
         embedder = cast(TransformerEmbedder, model.embedder)
         if embedder.lexicon is not None:
             views = embedder.completed(examples.inputs, views)
-        return model.detector.decide(views), seconds + perf_counter() - started
+        decisions = model.with_unreadable(model.detector.decide(views), examples.inputs)
+        return decisions, seconds + perf_counter() - started

@@ -42,7 +42,8 @@ def discover(
     check_enough(examples)
     parts: Iterable[tuple[Embeddings, Decisions]] = model.measure(examples, "Predicting")
     if embeddings is not None:
-        parts = [(embeddings, model.detector.decide(embeddings))]
+        scored = model.detector.decide(embeddings)
+        parts = [(embeddings, model.with_unreadable(scored, model.read(examples.inputs)))]
     indices, features, guesses, confidences, sums = _rejected(parts)
     rejected = examples.subset(indices)
     _, first, copies, repeats = np.unique_all(digests_of(rejected))

@@ -33,7 +33,7 @@ def has_label(examples: Examples, labels: list[str]) -> np.ndarray:
 def warn_of_unfair_rows(model: Model, examples: Examples, name: str = "the model") -> list[str]:
     """Warn of what makes figures on these rows unlike those on traffic. Returns the warnings."""
     bank, keys = model.detector.bank, digests_of(examples)
-    families = bank.families_with(fingerprints(examples.inputs), keys)[len(bank) :]
+    families = bank.families_with(fingerprints(model.read(examples.inputs)), keys)[len(bank) :]
     caveats = [*filter(None, [selection_caveat(examples)])]
     if familiar := int(((families < len(bank)) | np.isin(keys, bank.training_digests)).sum()):
         caveats.insert(

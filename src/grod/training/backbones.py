@@ -20,9 +20,11 @@ from grod.encoders import Encoder, Views
 from grod.errors import option
 from grod.model.bank_rows import bank_of
 from grod.options import AUTO, BEST, FROZEN, Options
+from grod.preparation import Preparation
 from grod.training.defaults import DEFAULTS, complete, usual_layers
 from grod.training.pace import Pace, duration, fine_tuning_passes
 from grod.training.run import feature_width, load_encoder
+from grod.training.sets import preparation_for
 
 log = logging.getLogger(__name__)
 
@@ -46,12 +48,15 @@ class Candidate:
 
     encoder: Encoder
     options: Options  # which name it
-    data: Examples
+    data: Examples  # as its preparation reads them
     processes: ProcessGroup
+    preparation: Preparation
 
     @classmethod
     def load(cls, data: Examples, options: Options, processes: ProcessGroup) -> Candidate:
-        return cls(*load_encoder(data, options, processes), data, processes)
+        encoder, options = load_encoder(data, options, processes)
+        preparation, data = preparation_for(encoder, data, options).learn(data)
+        return cls(encoder, options, data, processes, preparation)
 
     @cached_property
     def embedder(self) -> TransformerEmbedder:

@@ -59,7 +59,7 @@ class Checkpoints:
                 f"instead of {option('resume')}."
             )
         for name, value in self.run.items():
-            if earlier.get(name) != value:
+            if earlier.get(name, value) != value:
                 change = f"{option(name)} was {earlier.get(name)}, and is now {value}"
                 raise InputError(
                     f"Cannot resume the run in {self.path.parent}: "

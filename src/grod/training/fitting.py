@@ -26,7 +26,7 @@ from grod.training.assembling import assemble, transformer_model
 from grod.training.backbones import Candidate, choose_backbone
 from grod.training.kept_head import adopt_classifier
 from grod.training.run import train
-from grod.training.sets import finished, set_unknowns_apart
+from grod.training.sets import finished, read_with, set_unknowns_apart
 from grod.training.split import Split, split_examples
 from grod.training.voting import most_exact_rows
 
@@ -51,15 +51,15 @@ def fit_model(
         options = _chosen(options, "grod", reason)
     other_rows = sum(len(part) for part in sets[1:] if part)
     candidate = choose_backbone(sets[0], options, processes, other_rows)
-    options = candidate.options
+    options, others = candidate.options, read_with(candidate.preparation, *sets[1:])
     with candidate.encoder.preparing_once():
         if options.method == AUTO and score == VOTES:
             options = _chosen(options, *choosing.choose_method(candidate, rows))
         if options.method == FROZEN and score == VOTES:
-            model = _fit_frozen(candidate, *sets[1:], options)
+            model = _fit_frozen(candidate, others[0], others[1], options)
         else:
-            model = _fit_tuned(candidate, *sets[1:], options, score, workspace)
-    return finished(model, data, validation)
+            model = _fit_tuned(candidate, others[0], others[1], options, score, workspace)
+    return finished(model, data, validation, candidate.preparation)
 
 
 def _chosen(options: Options, method: str, reason: str) -> Options:

@@ -16,7 +16,7 @@ from grod.embedders.vectors import VectorEmbedder
 from grod.errors import InputError, option
 from grod.model import Model, ModelInfo
 from grod.options import AUTO, BEST, FROZEN, Options
-from grod.training.sets import finished, set_unknowns_apart
+from grod.training.sets import finished, preparation_for, read_with, set_unknowns_apart
 from grod.training.voting import most_exact_rows, voting_model
 
 
@@ -75,9 +75,11 @@ def fit_fixed(
     options: Options,
 ) -> Model:
     known, held, unknown = set_unknowns_apart(data, validation, outliers, options)
+    preparation, known = preparation_for(embedder, known, options).learn(known)
+    held, unknown = read_with(preparation, held, unknown)
     rows = join_examples([*filter(None, [known, unknown])])
     revision = embedder.revision if isinstance(embedder, StaticEmbedder) else None
     info = ModelInfo(replace(options, method=FROZEN, revision=revision))
     given = (held, embed_finite(embedder, held, "Calibrating")) if held else None
     model = voting_model(embedder, info, (rows, embed_finite(embedder, rows)), given)
-    return finished(model, data, validation)
+    return finished(model, data, validation, preparation)

@@ -5,15 +5,21 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from grod.data import Examples, check_trainable, match_labels
+from grod.data import MODALITIES, Examples, check_trainable, match_labels
 from grod.data.joining import UNKNOWN_LABEL, join_examples, split_by_labels
+from grod.embedders import Embedder
 from grod.errors import InputError
 from grod.model import Model
 from grod.model.calibrating import require_label
 from grod.model.label_origins import random_rows, teaching_rows, without_own_answers
 from grod.model.summary import warn_of_weaknesses
 from grod.options import Options
+from grod.preparation import RAW, Preparation
+
+if TYPE_CHECKING:
+    from grod.encoders import Encoder
 
 log = logging.getLogger(__name__)
 
@@ -50,9 +56,25 @@ def _known_rows(validation: Examples, data: Examples) -> Examples:
     return validation.subset([row for row, i in enumerate(matches) if i >= 0])
 
 
-def finished(model: Model, data: Examples, validation: Examples | None) -> Model:
-    """The model, remembering where its rows came from."""
+def preparation_for(reader: Embedder | Encoder, data: Examples, options: Options) -> Preparation:
+    """One that has yet to `learn`. A function that looks its vectors up needs texts as given."""
+    if options.raw_text or not MODALITIES[data.modality].has_words:
+        return RAW
+    if not isinstance(reader, Embedder):
+        return Preparation.for_encoder(reader.processor.get_vocab(), data.inputs)
+    return Preparation.for_encoder(reader.tokens(), data.inputs) if reader.reads_any_text else RAW
+
+
+def read_with(preparation: Preparation, *sets: Examples | None) -> list[Examples | None]:
+    return [each and preparation.read_examples(each) for each in sets]
+
+
+def finished(
+    model: Model, data: Examples, validation: Examples | None, preparation: Preparation
+) -> Model:
+    """The model with its preparation, remembering where its rows came from."""
     warn_of_weaknesses(model.detector)
     info = replace(model.info, text_column=data.text_column, label_column=data.label_column)
     unknown_label = info.options.unknown_label
-    return replace(model, info=info.remembering(data, validation, unknown_label=unknown_label))
+    info = info.remembering(data, validation, unknown_label=unknown_label)
+    return replace(model, info=info, preparation=preparation)

@@ -26,8 +26,10 @@ from grod.model.class_names import FEW_ROWS, class_texts, names_as_text, with_cl
 from grod.model.label_origins import random_rows, teaching_rows, without_own_answers
 from grod.model.summary import warn_of_weaknesses
 from grod.options import AUTO, FROZEN, Options
+from grod.preparation import Preparation
 from grod.training.fixed import fixed_embedder
 from grod.training.self_training import self_trained, usable_pool
+from grod.training.sets import preparation_for
 from grod.training.voting import most_exact_rows
 
 log = logging.getLogger(__name__)
@@ -66,7 +68,7 @@ def fit_start(
         if (score := base.detector.scorer.name) != VOTES:
             raise _needs_votes(option("method", options.method) + f", with the score '{score}',")
         rows = base.detector.bank, base.detector.calibration_set
-        return _fitted(start, base.embedder, base.info, *rows)
+        return _fitted(start, base.embedder, base.info, *rows, base.preparation)
     model = _fitted(start, *_few_rows(start, options, access, taught))
     warn_of_weaknesses(model.detector)
     return model
@@ -134,7 +136,7 @@ def _needs_votes(given: str) -> InputError:
 
 def _few_rows(
     start: Start, options: Options, access: Access, taught: list[str]
-) -> tuple[Embedder, ModelInfo, Bank, CalibrationSet | None]:
+) -> tuple[Embedder, ModelInfo, Bank, CalibrationSet | None, Preparation]:
     """A frozen embedder, and a bank of the few rows that there are."""
     if options.fine_tuning or options.method not in (AUTO, FROZEN):
         name = [*map(option, options.fine_tuning), option("method", options.method)][0]
@@ -157,6 +159,11 @@ def _few_rows(
         outliers = without_own_answers(start.outliers)
         parts.append(replace(outliers, labels=[UNKNOWN_LABEL] * len(outliers)))
     rows, held = join_examples(parts), None
+    unknown = np.array(match_labels(rows.labels, marks)) >= 0
+    marked = [UNKNOWN_LABEL if mark else x for mark, x in zip(unknown, rows.labels, strict=True)]
+    preparation, rows = preparation_for(embedder, sample, options).learn(
+        replace(rows, labels=marked)
+    )
     # An empty bank still says which views there are, and how wide.
     embeddings = embed_finite(embedder, rows or sample.subset([0])).take(slice(len(rows)))
     bank = bank_of(embedder, rows, embeddings, labels, options.keep_examples)
@@ -164,14 +171,20 @@ def _few_rows(
         known = split_by_labels(split_by_labels(random_rows(start.validation), marks)[1], labels)[0]
         if not known:
             raise InputError(f"No label in {start.validation.source} is one of the classes.")
+        known = preparation.read_examples(known)
         held = calibration_set_of(known, embed_finite(embedder, known, "Calibrating"))
     info = ModelInfo(options, text_column=sample.text_column, label_column=sample.label_column)
     info = info.remembering(start.data, start.validation, unknown_label=options.unknown_label)
-    return embedder, info, bank, held
+    return embedder, info, bank, held, preparation
 
 
 def _fitted(
-    start: Start, embedder: Embedder, info: ModelInfo, bank: Bank, held: CalibrationSet | None
+    start: Start,
+    embedder: Embedder,
+    info: ModelInfo,
+    bank: Bank,
+    held: CalibrationSet | None,
+    preparation: Preparation,
 ) -> Model:
     if start.descriptions and not embedder.reads_any_text:
         raise InputError(
@@ -182,7 +195,8 @@ def _fitted(
     places = np.array([*match_labels(bank.labels, labels), UNKNOWN])
     bank = replace(bank, labels=labels, classes=places[bank.classes])
     if start.unlabelled is not None:
-        bank = self_trained(bank, embedder, start.descriptions, start.unlabelled)
+        pool = preparation.read_examples(start.unlabelled)
+        bank = self_trained(bank, embedder, start.descriptions, pool)
     bank = with_class_names(bank, embedder, start.descriptions)
     if lost := [
         k for k, n in zip(labels, bank.class_sizes, strict=True) if not n and k not in bank.names
@@ -193,4 +207,4 @@ def _fitted(
         )
     target = Calibration([], options.reject_rate)
     detector = Detector.fit(bank, target, held, most_exact_rows(options.score_options or {}))
-    return Model(embedder, detector, replace(info, descriptions=start.descriptions))
+    return Model(embedder, detector, replace(info, descriptions=start.descriptions), preparation)

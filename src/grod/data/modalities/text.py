@@ -13,6 +13,7 @@ from grod.data.inputs import is_image_object, is_utf8_text, is_vector
 from grod.data.labels import fold
 from grod.data.limits import MAX_CELL_CHARS
 from grod.data.modalities.base import InputKind
+from grod.data.prepared import as_given
 from grod.errors import InputError
 
 
@@ -42,16 +43,17 @@ class Texts(InputKind):
         return valid_unicode(value)
 
     def digest(self, input: str) -> bytes:
-        return hashlib.blake2b(fold(input).encode(errors="replace"), digest_size=16).digest()
+        folded = fold(as_given(input))
+        return hashlib.blake2b(folded.encode(errors="replace"), digest_size=16).digest()
 
     def fingerprint(self, input: str) -> bytes:
         return text_fingerprint(input)
 
     def describe(self, input: str) -> str:
-        return input
+        return as_given(input)
 
     def preview(self, input: str, keep_content: bool) -> dict[str, Any]:
-        return {"text": input} if keep_content else {}
+        return {"text": as_given(input)} if keep_content else {}
 
     def read_preview(self, preview: dict[str, Any]) -> str | None:
         return preview.get("text")

@@ -10,6 +10,8 @@ import numpy as np
 from grod.data import Examples, match_labels
 from grod.data.cells import counted
 from grod.errors import InputError, option
+from grod.preparation import Preparation
+from grod.training.sets import read_with
 
 HELD_OUT = "held-out classes"
 HELD_OUT_SHARE = 0.25
@@ -63,6 +65,12 @@ class StudyData:
             test=part(self.test, False),
             validation=None if self.validation is None else part(self.validation, False),
         ).with_unknowns(HELD_OUT, part(self.test, True))
+
+    def read_with(self, preparation: Preparation) -> StudyData:
+        read = preparation.read_examples
+        ood = {name: read(examples) for name, examples in self.ood.items()}
+        others = read_with(preparation, self.validation, self.outliers)
+        return StudyData(read(self.train), read(self.test), ood, *others)
 
     def with_unknowns(self, name: str, examples: Examples) -> StudyData:
         while name in self.ood:

@@ -13,6 +13,7 @@ from grod import __version__
 from grod._util.processes import ProcessGroup
 from grod.data.cells import counted, listing, quoted
 from grod.data.joining import digests
+from grod.encoders import Encoder
 from grod.studies import runner
 from grod.studies.compare.data import StudyData
 from grod.studies.compare.plan import BASELINE, Plan
@@ -23,7 +24,7 @@ from grod.studies.store import weights_digest
 from grod.traffic.evaluation import sort_test_rows
 from grod.training.backbones import choose_backbone
 from grod.training.fitting import divide
-from grod.training.sets import set_unknowns_apart
+from grod.training.sets import preparation_for, set_unknowns_apart
 from grod.training.split import Split
 
 log = logging.getLogger(__name__)
@@ -42,12 +43,16 @@ class Study:
         self.held_out = folder.held_out
         if not self.held_out and not data.has_unknowns(unknown_label):
             self.held_out = data.classes_to_hold_out(unknown_label)
-        self._claim(data)
+        encoder = self._claim(data)
         self.data = data.holding_out(self.held_out)
+        if not folder.predates("raw_text"):  # Its runs read texts raw, and further ones must too.
+            known = set_unknowns_apart(self.data.train, None, None, plan.options)[0]
+            preparation = preparation_for(encoder, known, plan.options).learn(known)[0]
+            self.data = self.data.read_with(preparation)
         self.labels = self.data.labels(unknown_label)
         self._divisions: dict[int, Split] = {}
 
-    def _claim(self, data: StudyData) -> None:
+    def _claim(self, data: StudyData) -> Encoder:
         # Holding classes out must not change which backbone the data's language chooses.
         known = set_unknowns_apart(data.train, None, None, self.plan.options)[0]
         chosen = choose_backbone(known, self.plan.options, self.processes)
@@ -57,6 +62,7 @@ class Study:
         sets["outlier"] = data.outliers
         weights = weights_digest(chosen.encoder)
         runner.claim(self.folder, sets, weights, options, self.processes.device, self.held_out)
+        return chosen.encoder
 
     @cached_property
     def benchmark(self) -> Benchmark:
