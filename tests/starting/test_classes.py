@@ -1,6 +1,8 @@
 """Models whose classes are names and descriptions."""
 
 import json
+import shutil
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,8 +11,11 @@ import pytest
 import grod
 from grod.data.class_file import read_classes
 from grod.errors import InputError
+from grod.serving.reloading import ModelFolder
 from grod.storage.saved import open_model
 from tests import tiny
+from tests.review.reviews import reviewing
+from tests.serving.fakes import labels, post, serving_folder
 
 TEXTS, LABELS = tiny.texts(20)
 CLEAR = ["refund the invoice fee", "courier parcel late", "password reset locked"]
@@ -106,8 +111,29 @@ def test_the_command_trains_and_says_that_nothing_is_guaranteed(grod_cli, backbo
     assert "no guarantee" in (tmp_path / "report.html").read_text()
     assert grod_cli("discover", out, data).status == 0
     assert "too few rows" in grod_cli("audit", out).err
-    assert grod_cli("update", out, data).status == 0
+    few = tiny.write_csv(tmp_path / "few.csv", TEXTS[:5], LABELS[:5])
+    assert "still has no guarantee" in grod_cli("calibrate", out, few).out
+    assert "no guarantee" not in grod_cli("update", out, data).err
     assert "--classes" in grod_cli("train", "-o", tmp_path / "other").err
+
+
+def test_it_is_served_with_no_alarm_about_drift(folder):
+    with serving_folder(ModelFolder(folder, partial(open_model, to_serve=True))) as client:
+        inputs = [*TEXTS, *tiny.off_topic()]
+        assert labels(post(client, *inputs)) == grod.load(folder).predict(inputs)
+        assert not client.get("/health").json()["drift"]["drifting"]
+
+
+def test_a_review_gives_it_its_first_labels(folder, tmp_path):
+    model = shutil.copytree(folder, tmp_path / "model")
+    log = tiny.write_csv(tmp_path / "log.csv", [*TEXTS, *tiny.off_topic(10)])
+    with reviewing(model, log, tmp_path / "labels.csv") as tab:
+        tab.go("suspects")
+        tab.label_sample(3)
+        assert "no guarantee" in tab.act("preview")["promise"]
+        tab.label_sample(40)
+        tab.act("apply")
+    assert open_model(model).calibration.provisional is None
 
 
 @pytest.mark.parametrize("int8", [False, True])

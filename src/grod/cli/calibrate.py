@@ -84,6 +84,8 @@ def calibrate(
         common.print_lines(
             [f"Saved {model}. It routes about {routed:.0%} of traffic, {aim} {rate} of that wrong"]
         )
+    elif calibration.provisional is not None:
+        common.print_lines([f"Saved {model}, which still has no guarantee"])
     else:
         common.print_lines([f"Saved {model} with a reject rate of {calibration.promised_rate:.2%}"])
 

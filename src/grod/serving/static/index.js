@@ -143,6 +143,8 @@ async function describeModel() {
   const health = await ask("health");
   const target = health.max_error !== null
     ? `Its target is to be wrong in no more than ${percent(health.max_error)} of the classes that it gives.`
+    : health.drift.reject_rate === 0
+    ? "No labelled examples have set its threshold, so nothing about its mistakes is guaranteed."
     : `It is set to call about ${percent(health.drift.reject_rate)} of known inputs unknown by mistake.`;
   find("#about").textContent = `The model answers with one of its classes, or with “unknown”. ${target}`;
   find("#footnote").textContent = `Model ${health.model}. What you try here is not logged, and does not count toward drift.`;
