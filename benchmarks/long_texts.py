@@ -9,16 +9,16 @@ from pathlib import Path
 from benchmarks.harness import Setup, command, isolated
 
 DESK = Path(__file__).resolve().parents[1] / "examples" / "support_desk"
-ROWS = 512
-# The first already holds more tokens than are read.
-CHARACTERS = (2_000, 60_000, 1_000_000)
+ROWS = 16
+# The first holds about as many tokens as are read.
+CHARACTERS = (5_000, 50_000, 1_000_000)
 
 
 def predict(setup: Setup) -> Iterator[str]:
-    model, export = setup.work / "desk", setup.work / "desk-onnx"
+    model, export = setup.work / "desk", setup.work / "desk-int8"
     isolated(command, "train", DESK / "train.csv", "-o", model, "--overwrite")
-    isolated(command, "export", model, "-o", export, "--overwrite")
-    for runtime, folder in (("PyTorch", model), ("ONNX", export)):
+    isolated(command, "export", model, "-o", export, "--int8", "--overwrite")
+    for runtime, folder in (("PyTorch", model), ("int8", export)):
         first = None
         for characters in CHARACTERS:
             measured = isolated(_predict, folder, characters)
@@ -40,7 +40,7 @@ def _predict(folder: Path, characters: int) -> tuple[float, float]:
     words = (DESK / "messages.txt").read_text(encoding="utf-8").split()
     passages = (" ".join(rng.choices(words, k=1000)) + " " for _ in range(ROWS))
     texts = [(passage * (characters // len(passage) + 1))[:characters] for passage in passages]
-    model.decide(texts[:2])
+    model.decide(texts[:1])
     started = time.process_time()
     model.decide(texts)
     return time.process_time() - started, sum(map(sys.getsizeof, texts)) / 2**20

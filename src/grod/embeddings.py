@@ -17,7 +17,7 @@ class Embeddings(Mapping[str, np.ndarray]):
     """Views by name, each an array with one row for each input.
 
     `top` is the pooled output, and `pretrained` the same before fine-tuning. `lower` is the mean
-    token of a lower layer, and `lexical` a text's spelling.
+    token of a lower layer, `lexical` a text's spelling, and `words` a long text's terms.
     """
 
     arrays: dict[str, np.ndarray] = field(default_factory=dict)

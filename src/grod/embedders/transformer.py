@@ -27,10 +27,12 @@ from grod.encoders import ENCODERS, Batch, Encoder, TextEncoder, Views
 from grod.encoders.arithmetic import in_precision, store_by_column
 from grod.encoders.batch import in_row_order
 from grod.encoders.lexical import Lexicon, add_symbols, missing_symbols
+from grod.encoders.terms import Terms
 from grod.methods.head_scorer import HeadScorer, Step
 
 BACKBONE_FOLDER = "backbone"
 PRETRAINED_FILE, LEXICON_FILE = "pretrained.safetensors", "lexicon.safetensors"
+TERMS_FILE = "terms.safetensors"
 
 
 @dataclass(eq=False, repr=False)
@@ -41,6 +43,8 @@ class TransformerEmbedder(Embedder):
     # Set only while every process of the group embeds the same inputs.
     processes: ProcessGroup | None = None
     windows: int = 1  # the most that are read of a text
+    terms: Terms | None = None
+    words_share: float = 0.0  # of a squared distance, which the other views give up
 
     def __post_init__(self) -> None:
         self.modality = self.encoder.modality
@@ -57,7 +61,9 @@ class TransformerEmbedder(Embedder):
         if not self.views.pretrained:
             weights["top"] += weights.pop("pretrained")
         absent = {"lower": self.views.lower_block is None, "lexical": self.lexicon is None}
-        return {name: weight for name, weight in weights.items() if not absent.get(name)}
+        rest = 1 - self.words_share
+        weights = {name: rest * weight for name, weight in weights.items() if not absent.get(name)}
+        return weights | ({"words": self.words_share} if self.words_share else {})
 
     def tokens(self) -> dict[str, int]:
         return self.encoder.processor.get_vocab()
@@ -119,7 +125,8 @@ class TransformerEmbedder(Embedder):
 
     def _counted(self, rows: list[Tensor]) -> dict[str, np.ndarray]:
         """The views that need no pass of the encoder."""
-        return {} if self.lexicon is None else {"lexical": self.lexicon.embed(rows)}
+        counters = {"lexical": self.lexicon, "words": self.terms}
+        return {name: each.embed(rows) for name, each in counters.items() if each is not None}
 
     def _in_groups(
         self, rows: list[Tensor], encode: Callable[[Batch], dict[str, Tensor]]
@@ -137,11 +144,14 @@ class TransformerEmbedder(Embedder):
             save_file(weights, folder / PRETRAINED_FILE)
         if self.lexicon is not None:
             write_arrays(folder / LEXICON_FILE, self.lexicon.tensors)
+        if self.terms is not None:
+            write_arrays(folder / TERMS_FILE, self.terms.tensors)
         return {
             "encoder": self.encoder.settings,
             "views": self.views.settings,
             "lexicon": self.lexicon is not None,
             "windows": self.windows,
+            "words_share": self.words_share,
         }
 
     @classmethod
@@ -158,4 +168,6 @@ class TransformerEmbedder(Embedder):
         lexicon = None
         if settings["lexicon"]:
             lexicon = Lexicon(encoder.processor, **read_arrays(folder / LEXICON_FILE))
-        return cls(views, lexicon, processes, settings.get("windows", 1))
+        share = settings.get("words_share", 0.0)
+        terms = Terms(**read_arrays(folder / TERMS_FILE)) if share else None
+        return cls(views, lexicon, processes, settings.get("windows", 1), terms, share)

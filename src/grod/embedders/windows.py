@@ -69,21 +69,26 @@ class Windows:
     ) -> Embeddings:
         """The texts' views, given those of their first windows and a function for the others'.
 
-        A dense view is the mean over the windows, by their lengths. Counts of terms add up.
+        The n-th window weighs 1/n. A dense view is a mean, in which lengths count too, and the
+        others are sums.
         """
         truncated, rows, windows = list(first.truncated), [], []
+        places: list[int] = []
         for row in np.flatnonzero(truncated).tolist():
             later, truncated[row] = self.later(texts[row])
             rows += [row] * len(later)
             windows += later
+            places += range(2, 2 + len(later))
         if not windows:
             return first
         long, starts = np.unique(rows, return_index=True)
-        shares = np.array([[len(ids) / self.tokenizer.max_length] for ids in windows], np.float32)
+        weights = 1 / np.array(places, np.float32)[:, None]
+        lengths = np.array([[len(ids) / self.tokenizer.max_length] for ids in windows], np.float32)
         views = {}
         for name, found in encode(windows).items():
             view = views[name] = first[name].copy()
-            view[long] += np.add.reduceat(shares * found if name in DENSE_VIEWS else found, starts)
+            shares = weights * lengths if name in DENSE_VIEWS else weights
+            view[long] += np.add.reduceat(shares * found, starts)
             if name in DENSE_VIEWS:
                 view[long] /= 1 + np.add.reduceat(shares, starts)
         return Embeddings(first.arrays | views, truncated)

@@ -64,6 +64,8 @@ def trace_encoder(embedder: TransformerEmbedder, names: list[str]) -> onnx.Model
             terms = weights.float() * attention_mask[:, :, None]
             sums = terms.new_zeros(input_ids.shape[0], lexical.WIDTH)
             found["lexical"] = sums.scatter_add(1, columns.long().flatten(1), terms.flatten(1))
+        if embedder.terms is not None:
+            found["words"] = embedder.terms.of_padded(input_ids, attention_mask)
         return in_order(found)
 
     # The example has padding, or the trace could take a shortcut that ignores the mask.

@@ -32,6 +32,7 @@ from grod.scores.fused import Fused, ViewRows
 from grod.scores.gradient import EPSILONS
 from grod.training.run import Trained
 from grod.training.voting import Embedded, voting_model
+from grod.training.weighing import terms_for, weighed
 
 ROWS_TO_CHOOSE_EPSILON = 64
 TEMPERATURES = (math.exp(-8), math.exp(8))
@@ -59,19 +60,25 @@ def transformer_model(
     training_digests: np.ndarray | None = None,
 ) -> Model:
     """Like `voting_model`. Of a text, it is given only the dense views of the first window."""
-    embedder = TransformerEmbedder(views)
-    if isinstance(encoder := views.encoder, TextEncoder):
-        lexicon = Lexicon.fit(encoder, rows[0].inputs)
-        embedder = replace(embedder, lexicon=lexicon, windows=_windows(encoder, info.options))
-        rows = _completed(embedder, *rows)
-        calibration_rows = calibration_rows and _completed(embedder, *calibration_rows)
+    embedder = embedder_for(views, rows[0], info.options)
+    if embedder.lexicon is not None:
+        embedder = replace(embedder, terms=terms_for(embedder, rows[0].inputs))
+        parts = [_completed(embedder, *each) for each in (rows, calibration_rows) if each]
+        if embedder.terms is not None:
+            embedder = weighed(embedder, parts, training_digests)
+        rows, *given = ((each, found.only(*embedder.view_weights)) for each, found in parts)
+        calibration_rows = next(iter(given), None)
     return voting_model(embedder, info, rows, calibration_rows, training_digests)
 
 
-def _windows(encoder: TextEncoder, options: Options) -> int:
-    """A tokenizer that keeps a text's end has its one window there."""
+def embedder_for(views: Views, data: Examples, options: Options) -> TransformerEmbedder:
+    """For texts, it has a lexical view and reads in windows."""
+    if not isinstance(encoder := views.encoder, TextEncoder):
+        return TransformerEmbedder(views)
+    # A tokenizer that keeps a text's end has its one window there.
     keeps_end = encoder.processor.truncation_side == "left"
-    return 1 if keeps_end else window_count(encoder.max_length, options.max_length)
+    windows = 1 if keeps_end else window_count(encoder.max_length, options.max_length)
+    return TransformerEmbedder(views, Lexicon.fit(encoder, data.inputs), windows=windows)
 
 
 def _completed(embedder: TransformerEmbedder, examples: Examples, dense: Embeddings) -> Embedded:

@@ -8,9 +8,9 @@ from dataclasses import replace
 from grod._util.processes import ProcessGroup
 from grod.data import MODALITIES, Examples
 from grod.embedders.transformer import TransformerEmbedder
-from grod.encoders.lexical import Lexicon
 from grod.errors import option
 from grod.options import BEST, Options
+from grod.training.assembling import embedder_for
 from grod.training.backbones import (
     LARGER_BACKBONES,
     MULTILINGUAL_BACKBONE,
@@ -38,5 +38,4 @@ def pretrained_embedder(data: Examples, options: Options) -> tuple[TransformerEm
         if name != chosen.options.backbone:
             chosen = Candidate.load(data, replace(options, backbone=name), processes)
     log.info(f"Encoding with {chosen.options.backbone} on {processes.device.type}.")
-    lexicon = Lexicon.fit(chosen.encoder, data.inputs) if has_words else None
-    return TransformerEmbedder(chosen.embedder.views, lexicon), chosen.options
+    return embedder_for(chosen.embedder.views, data, options), chosen.options
