@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -91,6 +92,27 @@ def test_a_described_class_stands_beside_labelled_rows(embed, rows):
     model = grod.Classifier(embed, verbose=False).fit(TEXTS[:rows], LABELS[:rows], classes=classes)
     assert list(model.classes_) == ["BILLING", "art", "delivery", "login"]
     assert model.predict(["violin opera poem art", TEXTS[0]]) == ["art", "BILLING"]
+
+
+@pytest.mark.parametrize("rows", [0, 60])
+def test_typos_are_mended_toward_the_descriptions(embed, rows):
+    classes = {**tiny.TOPICS, "bedding": "questions about the Snoozella mattress"}
+    data = (TEXTS[:rows], LABELS[:rows]) if rows else ()
+    model = grod.Classifier(embed, verbose=False).fit(*data, classes=classes)
+    assert (
+        model.decide(["the snoozela mattress"], explain=True)[0].read_as == "the snoozella mattress"
+    )
+
+
+def test_the_language_is_judged_by_what_the_user_wrote(backbone, monkeypatch):
+    from grod.training import defaults, pretrained
+
+    text = replace(defaults.DEFAULTS["text"], backbone=backbone("bert"))
+    monkeypatch.setitem(defaults.DEFAULTS, "text", text)
+    monkeypatch.setattr(pretrained, "MULTILINGUAL_BACKBONE", backbone("roberta"))
+    for names, kind in [(["refund", "parcel"], "bert"), (["Erstattung", "Paket"], "roberta")]:
+        model = grod.Classifier(verbose=False).fit(classes=names)
+        assert model._model.info.options.backbone == backbone(kind)
 
 
 def test_numbers_stay_numbers(embed):

@@ -57,7 +57,7 @@ def class_texts(labels: list[str], descriptions: Mapping[str, str]) -> dict[str,
     for label, description in descriptions.items():
         own = Counter({description: 1.0} if description else {})
         if label in names or not description:
-            own.update({each.format(_spaced(label)): 1 / len(PHRASINGS) for each in PHRASINGS})
+            own.update({each.format(as_words(label)): 1 / len(PHRASINGS) for each in PHRASINGS})
         texts[label] = {text: share / own.total() for text, share in own.items()}
     return texts
 
@@ -76,7 +76,7 @@ def embed_classes(embedder: Embedder, classes: Sequence[Mapping[str, float]]) ->
 
 def names_as_text(labels: list[str]) -> dict[str, str]:
     """`CardArrival` and `CARD_ARRIVAL` read "card arrival". `17`, `B2` and `class_1` are codes."""
-    texts = list(map(_spaced, labels))
+    texts = list(map(as_words, labels))
     words = [tuple(filter(_is_word, re.findall(r"[^\W\d]+", text))) for text in texts]
     uses = Counter(words)
     return {
@@ -86,7 +86,7 @@ def names_as_text(labels: list[str]) -> dict[str, str]:
     }
 
 
-def _spaced(label: str) -> str:
+def as_words(label: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_./:|-]+", " ", label).strip().lower()
 
 

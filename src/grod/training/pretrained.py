@@ -30,7 +30,8 @@ def pretrained_embedder(data: Examples, options: Options) -> tuple[TransformerEm
     processes, has_words = ProcessGroup.join(options.device), MODALITIES[data.modality].has_words
     chosen = Candidate.load(data, options, processes)
     if not (options.backbone or options.revision):
-        name, sample = str(chosen.options.backbone), data.inputs[:: 1 + len(data) // TRIAL_ROWS]
+        name = str(chosen.options.backbone)
+        sample = chosen.data.inputs[:: 1 + len(data) // TRIAL_ROWS]
         if has_words and familiar_share(chosen.encoder, sample) < FOREIGN_BELOW:
             name = MULTILINGUAL_BACKBONE
             log.info(f"Many words are not English, so {option('backbone')} is multilingual.")
@@ -38,4 +39,4 @@ def pretrained_embedder(data: Examples, options: Options) -> tuple[TransformerEm
         if name != chosen.options.backbone:
             chosen = Candidate.load(data, replace(options, backbone=name), processes)
     log.info(f"Encoding with {chosen.options.backbone} on {processes.device.type}.")
-    return embedder_for(chosen.embedder.views, data, options), chosen.options
+    return embedder_for(chosen.embedder.views, chosen.data, options), chosen.options

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from grod.data import MODALITIES, Examples, examples_from_lists, match_labels
+from grod.data import MODALITIES, Examples, match_labels
 from grod.data.cells import listing, quoted
 from grod.data.joining import UNKNOWN_LABEL, digests_of, join_examples, split_by_labels
 from grod.data.labels import describe_lookalikes, lookalikes
@@ -22,7 +22,7 @@ from grod.errors import EmbedderError, InputError, option
 from grod.model import Model, ModelInfo
 from grod.model.bank_rows import bank_of, calibration_set_of
 from grod.model.calibrating import require_label
-from grod.model.class_names import FEW_ROWS, class_texts, names_as_text, with_class_names
+from grod.model.class_names import FEW_ROWS, as_words, names_as_text, with_class_names
 from grod.model.label_origins import random_rows, teaching_rows, without_own_answers
 from grod.model.summary import warn_of_weaknesses
 from grod.options import AUTO, FROZEN, Options
@@ -68,7 +68,9 @@ def fit_start(
         if (score := base.detector.scorer.name) != VOTES:
             raise _needs_votes(option("method", options.method) + f", with the score '{score}',")
         rows = base.detector.bank, base.detector.calibration_set
-        return _fitted(start, base.embedder, base.info, *rows, base.preparation)
+        # Rows that calibrate are stored as they were read, so the spelling must not change.
+        preparation, _ = base.preparation.learn(_own_words(start.descriptions), bool(rows[1]))
+        return _fitted(start, base.embedder, base.info, *rows, preparation)
     model = _fitted(start, *_few_rows(start, options, access, taught))
     warn_of_weaknesses(model.detector)
     return model
@@ -85,6 +87,12 @@ def frozen_embedder(data: Examples, options: Options, access: Access) -> tuple[E
 
 def _marks(options: Options) -> list[str]:
     return [UNKNOWN_LABEL, *filter(None, [options.unknown_label])]
+
+
+def _own_words(descriptions: dict[str, str]) -> Examples:
+    """What the user wrote of each class. It is its label too, so that every word is learnt."""
+    texts = [f"{as_words(name)} {text}".strip() or name for name, text in descriptions.items()]
+    return Examples(option("classes"), "text", [*texts], texts, list(range(1, len(texts) + 1)))
 
 
 def _spelled_alike(start: Start, options: Options) -> Start:
@@ -146,9 +154,8 @@ def _few_rows(
         )
     most_exact_rows(options.score_options or {})
     labels, marks = sorted({*start.descriptions, *taught}), _marks(options)
-    texts = [text for each in class_texts(labels, start.descriptions).values() for text in each]
-    parts = [*filter(None, [start.data, start.unlabelled]), examples_from_lists(texts)]
-    sample = join_examples(parts)
+    own_words = _own_words(start.descriptions)
+    sample = join_examples([*filter(None, [start.data, start.unlabelled, own_words])])
     embedder, options = frozen_embedder(sample, replace(options, method=FROZEN), access)
 
     parts = [sample.subset([])]
@@ -161,9 +168,8 @@ def _few_rows(
     rows, held = join_examples(parts), None
     unknown = np.array(match_labels(rows.labels, marks)) >= 0
     marked = [UNKNOWN_LABEL if mark else x for mark, x in zip(unknown, rows.labels, strict=True)]
-    preparation, rows = preparation_for(embedder, sample, options).learn(
-        replace(rows, labels=marked)
-    )
+    preparation, _ = preparation_for(embedder, sample, options).learn(own_words)
+    preparation, rows = preparation.learn(replace(rows, labels=marked))
     # An empty bank still says which views there are, and how wide.
     embeddings = embed_finite(embedder, rows or sample.subset([0])).take(slice(len(rows)))
     bank = bank_of(embedder, rows, embeddings, labels, options.keep_examples)
