@@ -2,28 +2,22 @@
 
 from __future__ import annotations
 
-import inspect
 import logging
 import os
-import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, fields, replace
-from functools import wraps
-from typing import Any, Self, TypeVar, cast
+from dataclasses import asdict, replace
+from typing import Any, Self, cast
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
 
 from grod import operations
 from grod._util.progress import notices
-from grod.data import Input, as_items, label_name, match_labels, records_from_inputs
+from grod.data import as_items, label_name, match_labels, records_from_inputs
 from grod.data.arguments import label_values
 from grod.embedders import Access
 from grod.errors import InputError
-from grod.model import Model, Prediction
+from grod.estimator import DEFAULTS, Estimator, one_at_a_time
+from grod.model import Prediction
 from grod.model.summary import describe_quality
 from grod.operations import Data
 from grod.options import Options
@@ -34,61 +28,14 @@ from grod.traffic.rows import with_label_values
 
 log = logging.getLogger(__name__)
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-DEFAULTS = {each.name: each.default for each in fields(Options)}
-
-
-def _one_at_a_time(change: Method) -> Method:
-    """Two threads that change one classifier would otherwise lose the first change."""
-
-    @wraps(change)
-    def locked(self: Classifier, *arguments: Any, **options: Any) -> Any:
-        with self.__dict__.setdefault("_lock", threading.Lock()):
-            return change(self, *arguments, **options)
-
-    return cast(Method, locked)
-
-
-class Classifier(ClassifierMixin, BaseEstimator):
+class Classifier(Estimator):
     """Classifies texts, images or vectors, or says "unknown".
 
     Each option is the `grod train` flag of the same name, and None means "choose for me".
     `backbone` may also be a function from a list of inputs to a 2-D array of their vectors.
     `verbose=False` hides notices and progress bars. Nothing is checked or loaded until `fit`.
     """
-
-    backbone: Any
-    verbose: bool
-    reject_rate: float
-    unknown_label: Any
-    device: str | None
-    # The inputs given in this process, which are never saved. An int8 export encodes some again.
-    _inputs: tuple[Input, ...] = ()
-
-    def __init__(
-        self,
-        backbone: str | os.PathLike[str] | Callable[[list[Any]], Any] | None = None,
-        *,
-        embeddings_url: str | None = None,
-        verbose: bool = True,
-        **options: Any,
-    ) -> None:
-        for name in options.keys() - DEFAULTS.keys():
-            raise TypeError(f"Classifier() got an unexpected keyword argument {name!r}")
-        chosen: dict[str, Any] = {**DEFAULTS, "backbone": backbone, "verbose": verbose, **options}
-        self.embeddings_url = embeddings_url
-        # The option `score` shares its name with scikit-learn's method, so it is stored apart.
-        self._score_name = chosen.pop("score")
-        for name, value in chosen.items():
-            setattr(self, name, value)
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {**super().get_params(deep=False), "score": self._score_name}
-
-    def set_params(self, **params: Any) -> Self:
-        self._score_name = params.pop("score", self._score_name)
-        return super().set_params(**params)
 
     def fit(
         self,
@@ -134,7 +81,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         values = label_values(None, declared, None, model.labels)
         return self._adopt(model, values | label_values(X, y, data, model.labels))
 
-    @_one_at_a_time
+    @one_at_a_time
     def update(
         self,
         X: Any = None,
@@ -163,7 +110,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             values |= label_values(X, y, data, changes.new_classes)
         return self._adopt(model, values)
 
-    @_one_at_a_time
+    @one_at_a_time
     def calibrate(
         self,
         X: Any = None,
@@ -320,54 +267,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def promised_rate_(self) -> float:
         """The reject rate that holds: `reject_rate`, or more with too few calibration rows."""
         return self._fitted().calibration.promised_rate
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy that joblib makes does not carry the training inputs."""
-        state = super().__getstate__()
-        return {name: value for name, value in state.items() if name not in ("_inputs", "_lock")}
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, True
-        return tags
-
-    def _hushed(self) -> AbstractContextManager[None]:
-        """Deciding prints only warnings, and without `verbose` not even those."""
-        return nullcontext() if self.verbose else notices(False)
-
-    def _adopt(self, model: Model, new_values: Mapping[str, Any] | None = None) -> Self:
-        named = {**model.info.label_values, **(new_values or {})}
-        self._model = replace(model, info=replace(model.info, label_values=named))
-        values = [named.get(name, name) for name in model.labels]
-        # scikit-learn expects sorted classes, and 10 sorts after 9 only as a number.
-        self._columns = sorted(
-            range(len(values)), key=lambda i: (isinstance(values[i], str), values[i])
-        )
-        mixed = len({isinstance(value, str) for value in values}) > 1
-        self.classes_ = np.array(
-            [values[i] for i in self._columns], dtype=object if mixed else None
-        )
-        return self
-
-    def _fitted(self) -> Model:
-        if not hasattr(self, "_model"):
-            raise NotFittedError("This Classifier is not fitted yet: call fit(), or grod.load().")
-        return self._model
-
-
-def _with_every_option(signature: inspect.Signature) -> inspect.Signature:
-    own, backbone, url, verbose, _ = signature.parameters.values()
-    options = [
-        verbose.replace(name=each.name, default=each.default, annotation=each.type)
-        for each in fields(Options)[1:]
-    ]
-    return signature.replace(parameters=[own, backbone, *options, url, verbose])
-
-
-# scikit-learn and `help` read the options from the constructor's signature.
-vars(Classifier.__init__)["__signature__"] = _with_every_option(
-    inspect.signature(Classifier.__init__)
-)
 
 
 def load(
