@@ -22,6 +22,8 @@ from grod.model.summary import describe_quality
 from grod.operations import Data
 from grod.options import Options
 from grod.storage.saved import open_model, save_model
+from grod.teacher.chat import teacher_from
+from grod.teacher.labelling import Labels
 from grod.traffic.audit import audit_model
 from grod.traffic.group_file import save_groups
 from grod.traffic.rows import with_label_values
@@ -144,6 +146,32 @@ class Classifier(Estimator):
         self.reject_rate = model.calibration.reject_rate
         return self._adopt(model)
 
+    @one_at_a_time
+    def label(
+        self,
+        X: Any,
+        *,
+        teacher: Callable[[str], Any] | str,
+        teacher_model: str | None = None,
+        max_error: float = 0.05,
+        max_calls: int | None = None,
+        learn: bool = False,
+        answers: str | os.PathLike[str] | None = None,
+    ) -> Labels:
+        """A label for each text as the teacher would give it, with few calls to the teacher.
+
+        `teacher` is a URL, or a function from a text to a class or None. `learn` keeps what was
+        learnt. `answers` names a file that keeps the teacher's answers, to resume from.
+        """
+        with notices(self.verbose):
+            ask = teacher_from(teacher, teacher_model)
+            done = operations.label(self._fitted(), X, ask, max_error, max_calls, answers)
+            _tell(done.describe())
+            if learn and (lessons := done.lessons):
+                self._inputs += tuple(lessons.inputs)
+                self._adopt(done.learnt())
+        return done.as_list()
+
     def predict(self, X: Any) -> list[Any]:
         """A label for each input, or None for unknown."""
         return [prediction.label for prediction in self.decide(X)]
@@ -186,6 +214,8 @@ class Classifier(Estimator):
         *,
         ood: Mapping[str, Any] | None = None,
         unknown_label: Any = None,
+        teacher: Callable[[str], Any] | str | None = None,
+        teacher_model: str | None = None,
         **reading: Any,
     ) -> dict[str, Any]:
         """What `grod evaluate --json` prints, for labelled inputs and named sets of unknown ones.
@@ -196,7 +226,9 @@ class Classifier(Estimator):
             raise InputError('ood takes named sets of unknown inputs, as in {"far": inputs}.')
         with notices(self.verbose):
             data = Data.of(X, y, **reading)
-            found = operations.evaluate(self._fitted(), data, ood or {}, unknown_label).summary()
+            ask = teacher_from(teacher, teacher_model) if teacher or teacher_model else None
+            result = operations.evaluate(self._fitted(), data, ood or {}, unknown_label, ask)
+        found = result.summary()
         by_class = {"classes": found["classes"]}
         return found | with_label_values(by_class, self._fitted().info.label_values)
 

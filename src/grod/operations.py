@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from grod.data import Examples, Input, label_name
+from grod.data import Examples, Input, label_name, records_from_inputs
 from grod.data.arguments import given_examples, is_whole_data
 from grod.data.calibration_set import read_calibration_set, read_with_any_labels
 from grod.data.class_file import read_classes
@@ -24,6 +24,10 @@ from grod.options import Options
 from grod.storage.destination import claim
 from grod.storage.replacing import warn_of_replacing
 from grod.storage.saved import write_model
+from grod.teacher.asking import Asker, open_journal
+from grod.teacher.comparing import compare_with_teacher
+from grod.teacher.labelling import Labelled, label_records
+from grod.teacher.questions import Teacher
 from grod.traffic import diff as comparing
 from grod.traffic import discovery, evaluation
 from grod.training.fixed import fit_fixed, fixed_embedder
@@ -168,15 +172,36 @@ def _calibration_rows(model: Model, data: Data, needs_labels: bool = False) -> E
     if not (data and data.holds_its_labels):
         return data.read(model, labelled=data.labels is not None) if data else None
     choices = {"classes": model.labels, "needs_labels": needs_labels, **_like(model)}
-    return random_rows(read_calibration_set(data.sources[0], **choices, **data.reading))
+    return random_rows(
+        read_calibration_set(data.sources[0], **choices, **data.reading), or_checks=needs_labels
+    )
 
 
 def evaluate(
-    model: Model, data: Data, ood: Mapping[str, Any], unknown_label: Any
+    model: Model,
+    data: Data,
+    ood: Mapping[str, Any],
+    unknown_label: Any,
+    teacher: Teacher | None = None,
 ) -> evaluation.Evaluation:
     test = without_own_answers(data.read(model))
     unknown = read_unknowns(ood, test if test.text_column else model, data.reading.get("encoding"))
-    return evaluation.evaluate(model, test, unknown, label_name(unknown_label))
+    found = evaluation.evaluate(model, test, unknown, label_name(unknown_label))
+    return replace(found, teacher=compare_with_teacher(model, test, teacher)) if teacher else found
+
+
+def label(
+    model: Model,
+    inputs: Any,
+    teacher: Teacher,
+    max_error: float,
+    max_calls: int | None,
+    answers: str | os.PathLike[str] | None,
+) -> Labelled:
+    records = records_from_inputs(inputs, "text", prefer=model.columns[0])
+    with open_journal(None if answers is None else Path(answers).expanduser()) as journal:
+        asker = Asker(teacher, journal, max_calls)
+        return label_records(model, records, asker, max_error, "the inputs")
 
 
 def discover(model: Model, data: Data) -> tuple[dict[str, Any], Examples]:

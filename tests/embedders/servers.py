@@ -1,4 +1,4 @@
-"""Embeddings endpoints on loopback: a mock that can be told to fail, and llama.cpp's server."""
+"""Endpoints on loopback: a mock for embeddings that can be told to fail, and llama.cpp's server."""
 
 import json
 import re
@@ -104,6 +104,62 @@ def write_gguf(name, path):
         block, part, kind = re.fullmatch(r"(?:encoder.layer.(\d+).)?(.*)\.(\w+)", key).groups()
         if part in BERT_TENSORS:
             out.add_tensor(f"{f'blk.{block}.' if block else ''}{BERT_TENSORS[part]}.{kind}", tensor)
+    return _written(out, path)
+
+
+LLAMA_TENSORS = {
+    "embed_tokens": "token_embd",
+    "norm": "output_norm",
+    "input_layernorm": "attn_norm",
+    "post_attention_layernorm": "ffn_norm",
+    **{f"self_attn.{name}_proj": f"attn_{name}" for name in "qkv"},
+    "self_attn.o_proj": "attn_output",
+    **{f"mlp.{name}_proj": f"ffn_{name}" for name in ("gate", "up", "down")},
+}
+
+
+def write_llama_gguf(name, path):
+    """A SmolLM chat model of the hub, as llama.cpp reads it."""
+    import gguf
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+
+    config, tokenizer, chat = (
+        json.loads(Path(hf_hub_download(name, file)).read_bytes())
+        for file in ("config.json", "tokenizer.json", "tokenizer_config.json")
+    )
+    heads = {"q": config["num_attention_heads"], "k": config["num_key_value_heads"]}
+    vocabulary = tokenizer["model"]["vocab"]
+    out = gguf.GGUFWriter(path, "llama")
+    out.add_context_length(config["max_position_embeddings"])
+    out.add_embedding_length(config["hidden_size"])
+    out.add_feed_forward_length(config["intermediate_size"])
+    out.add_block_count(config["num_hidden_layers"])
+    out.add_head_count(heads["q"])
+    out.add_head_count_kv(heads["k"])
+    out.add_rope_freq_base(config["rope_theta"])
+    out.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    out.add_tokenizer_model("gpt2")
+    out.add_tokenizer_pre("smollm")
+    tokens = sorted(vocabulary, key=vocabulary.get)
+    special = {each["content"] for each in tokenizer["added_tokens"]}
+    out.add_token_list(tokens)
+    out.add_token_types([gguf.TokenType["CONTROL" if x in special else "NORMAL"] for x in tokens])
+    out.add_token_merges(tokenizer["model"]["merges"])
+    out.add_bos_token_id(config["bos_token_id"])
+    out.add_eos_token_id(config["eos_token_id"])
+    out.add_chat_template(chat["chat_template"])
+    for key, tensor in load_file(hf_hub_download(name, "model.safetensors")).items():
+        block, part = re.fullmatch(r"model.(?:layers.(\d+).)?(.*)\.weight", key).groups()
+        array = (tensor.half() if tensor.ndim == 2 else tensor.float()).numpy()
+        if count := heads.get(LLAMA_TENSORS[part].removeprefix("attn_")):
+            # It rotates neighbouring dimensions together, where Transformers pairs the halves.
+            array = array.reshape(count, 2, -1, array.shape[1]).swapaxes(1, 2).reshape(array.shape)
+        out.add_tensor(f"{f'blk.{block}.' if block else ''}{LLAMA_TENSORS[part]}.weight", array)
+    return _written(out, path)
+
+
+def _written(out, path):
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_tensors_to_file()
@@ -112,10 +168,10 @@ def write_gguf(name, path):
 
 
 @contextmanager
-def llama_server(model, key):
+def llama_server(model, key, *options):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    command = ["llama-server", "-m", model, "--embeddings", "--api-key", key, "--threads", "1"]
+    command = ["llama-server", "-m", model, *options, "--api-key", key, "--threads", "1"]
     command += ["--host", "127.0.0.1", "--port", str(port)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
 

@@ -135,7 +135,8 @@ def test_llama_cpp_gives_the_model_that_its_vectors_give(tmp_path, monkeypatch):
     probes = [*tiny.texts(3, seed=1)[0], *tiny.off_topic(3), "late parcel " * 400]
     local = grod.Classifier(SentenceTransformer(name, device="cpu"), verbose=False)
     expected = local.fit(TEXTS, LABELS).decide(probes)
-    with servers.llama_server(servers.write_gguf(name, tmp_path / "model.gguf"), KEY) as url:
+    file = servers.write_gguf(name, tmp_path / "model.gguf")
+    with servers.llama_server(file, KEY, "--embeddings") as url:
         remote = grod.Classifier("minilm", embeddings_url=url, verbose=False)
         with pytest.raises(grod.InputError, match="refused the key"):
             remote.fit(TEXTS, LABELS)

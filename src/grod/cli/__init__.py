@@ -25,6 +25,7 @@ from grod.cli.discover import discover
 from grod.cli.evaluate import evaluate
 from grod.cli.export import export
 from grod.cli.inspect import inspect
+from grod.cli.label import label
 from grod.cli.predict import predict
 from grod.cli.reproduce import reproduce
 from grod.cli.review import review
@@ -37,6 +38,7 @@ COMMANDS = (
     train,
     update,
     predict,
+    label,
     evaluate,
     inspect,
     compare,

@@ -54,7 +54,7 @@ def calibrate(
     from grod import operations
     from grod._util.terminal import printable_json
     from grod.model.calibrating import check_target
-    from grod.model.claims import calibration_summary, is_guaranteed
+    from grod.model.claims import NOT_ACCURACY, calibration_summary, is_guaranteed
     from grod.storage.destination import claim
     from grod.storage.manifest import read_manifest
     from grod.storage.saved import open_model, write_model
@@ -81,9 +81,9 @@ def calibrate(
     elif bound:
         routed, rate = 1 - calibration.expected_unknown_share, f"{100 * bound.max_error:g}%"
         aim = "with at most" if is_guaranteed(calibration) else "with a target of"
-        common.print_lines(
-            [f"Saved {model}. It routes about {routed:.0%} of traffic, {aim} {rate} of that wrong"]
-        )
+        wrong = "wrong" if bound.against == "people" else f"unlike the teacher. {NOT_ACCURACY}"
+        share = f"about {routed:.0%} of traffic, {aim} {rate} of that {wrong}"
+        common.print_lines([f"Saved {model}. It routes {share}"])
     elif calibration.provisional is not None:
         common.print_lines([f"Saved {model}, which still has no guarantee"])
     else:

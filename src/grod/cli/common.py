@@ -41,6 +41,11 @@ EmbeddingsUrl = Annotated[
         help="The base of an OpenAI-compatible API that embeds the texts. It is never stored.",
     ),
 ]
+TEACHER = typer.Option(
+    metavar="URL",
+    help="The base of an OpenAI-compatible API whose language model is sent texts to label.",
+)
+TEACHER_MODEL = typer.Option(metavar="NAME", help="That language model's name.")
 Encoding = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The files' encoding, such as cp1252. [default: detected]"),

@@ -25,6 +25,15 @@ SHARES = {
     "wrong_among_routed": "Wrong among routed",
     "known_routed_right": "Known inputs routed right",
 }
+TEACHER = {
+    "model_error": "The model's best guess is wrong",
+    "teacher_error": "The teacher is wrong",
+    "joint_error": "Wrong when the teacher takes the rejected rows",
+    "routed": "Routed by the model",
+    "model_error_among_routed": "  Of those, the model is wrong",
+    "teacher_error_among_routed": "  Of those, the teacher is wrong",
+    "disagreement": "  Of those, they disagree",
+}
 METRICS = {
     "auroc": "AUROC",
     "aupr_in": "AUPR-In",
@@ -42,6 +51,8 @@ def evaluate(
     ],
     ood: common.Ood = None,
     unknown_label: common.UnknownLabel = None,
+    teacher: Annotated[str | None, common.TEACHER] = None,
+    teacher_model: Annotated[str | None, common.TEACHER_MODEL] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON, with fractions.")] = False,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Also write a page with charts.")
@@ -56,14 +67,18 @@ def evaluate(
     """Measure how much is routed and how much of that wrongly, and how well unknowns are caught."""
     from grod import operations
     from grod.storage.saved import open_model
+    from grod.teacher.chat import teacher_from
 
+    chat = teacher_from(teacher, teacher_model) if teacher or teacher_model else None
     sources = common.named_data(ood)
+    if chat and common.under_torchrun():
+        raise InputError("Each process would pay for every call. Use --teacher without torchrun.")
     common.refuse_shared_stdin(test, *sources.values())
     with _report_file(report, [model, test, *sources.values()]) as draft:
         predictor = open_model(model, device, under_torchrun=True, embeddings_url=embeddings_url)
         reading = common.reading(text_column, vector_column, label_column, encoding)
         data = operations.Data.of(test, **reading)
-        result = operations.evaluate(predictor, data, sources, unknown_label)
+        result = operations.evaluate(predictor, data, sources, unknown_label, chat)
         if not common.is_first_process():
             return
         if draft is not None:
@@ -116,6 +131,12 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
     for name, measured in summary["ood"].items():
         yield f"Unknown inputs: {name} ({measured['rows']:,} rows)"
         yield from (line(title, measured[key]) for key, title in METRICS.items())
+    if both := summary.get("teacher"):
+        from grod.model.claims import NOT_ACCURACY
+
+        yield f"Beside the teacher ({both['rows']:,} rows that people labelled)"
+        yield from (line(title, both[k]) for k, title in TEACHER.items() if both[k] is not None)
+        yield f"  {NOT_ACCURACY}"
     yield from _classes(summary["classes"])
 
 

@@ -64,7 +64,7 @@ def _jsonl(pairs: Pairs) -> Iterator[str]:
 
 def _csv(pairs: Pairs, terminal: bool) -> Iterator[str]:
     def line(values: Iterable[Any]) -> str:
-        cells = (_csv_cell(value) for value in values)
+        cells = (csv_cell(value) for value in values)
         text = io.StringIO()
         # The writer quotes only the line breaks of its own terminator, so that needs both.
         csv.writer(text, lineterminator="\r\n").writerow(
@@ -80,11 +80,11 @@ def _csv(pairs: Pairs, terminal: bool) -> Iterator[str]:
             break
     explained = len(head) == _HELD_ERRORS or any(p.top_classes is not None for _, p in head)
     fields = _FIELDS + ((*_EXPLANATIONS, *_LAST_FIELDS, "words") if explained else _LAST_FIELDS)
-    own = dict.fromkeys(name for record, _ in head for name in _own_cells(record))
-    yield line(["row", *_renamed(list(own), {"row", *fields}), *fields])
+    own = dict.fromkeys(name for record, _ in head for name in own_cells(record))
+    yield line(["row", *renamed(list(own), {"row", *fields}), *fields])
     late: set[str] = set()
     for record, prediction in chain(head, remaining):
-        cells = _own_cells(record)
+        cells = own_cells(record)
         late.update(islice(cells.keys() - own, max(0, 100 - len(late))))
         yield line([record.row, *map(cells.get, own), *(getattr(prediction, f) for f in fields)])
     if late:
@@ -92,13 +92,13 @@ def _csv(pairs: Pairs, terminal: bool) -> Iterator[str]:
         log.warning(f"The CSV output lacks columns that only later rows have: {names}.")
 
 
-def _own_cells(record: Record) -> dict[str, Any]:
+def own_cells(record: Record) -> dict[str, Any]:
     if record.columns:
         return record.columns
     return {"text": record.input} if isinstance(record.input, str) else {}
 
 
-def _renamed(names: list[str], reserved: set[str]) -> list[str]:
+def renamed(names: list[str], reserved: set[str]) -> list[str]:
     """The input's own `label` becomes `input_label`."""
     taken, result = reserved | set(names), []
     for name in names:
@@ -110,7 +110,7 @@ def _renamed(names: list[str], reserved: set[str]) -> list[str]:
     return result
 
 
-def _csv_cell(value: Any) -> str:
+def csv_cell(value: Any) -> str:
     if is_image_object(value):
         value = value.get("path") if isinstance(value, dict) else getattr(value, "filename", None)
     if getattr(value, "ndim", 0):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 ORIGIN_COLUMN = "origin"
+CHECK, TEACHER, FEEDBACK, MODEL = "check", "teacher", "feedback", "model"
 
 
 class _Origin(NamedTuple):
@@ -14,10 +15,10 @@ class _Origin(NamedTuple):
 
 _ORIGINS = {
     **dict.fromkeys(("", "sample"), _Origin(True, True, True)),
-    **dict.fromkeys(("group", "audit", "search", "feedback"), _Origin(True, True, False)),
+    **dict.fromkeys(("group", "audit", "search", FEEDBACK), _Origin(True, True, False)),
     # The teacher's checks are drawn at random, but they bound only the disagreement with it.
-    **dict.fromkeys(("check", "teacher"), _Origin(False, True, False)),
-    "model": _Origin(False, False, False),
+    **dict.fromkeys((CHECK, TEACHER), _Origin(False, True, False)),
+    MODEL: _Origin(False, False, False),
 }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from grod._util.arrays import chunks
 from grod.data import match_labels
+from grod.data.origins import CHECK
 from grod.detector.bank import UNKNOWN, Bank, no_digests
 from grod.detector.calibration import Calibration, rows_needed
 from grod.detector.confidence import fit_temperature
@@ -40,6 +41,7 @@ class CalibrationSet:
     # The answers for these rows, if they are at hand. Some exports keep these and no embeddings.
     decisions: Decisions | None = None
     unreadable: np.ndarray = field(default_factory=no_digests)  # the digests of such rows
+    by_teacher: bool = False  # whether the labels are a teacher's checks
 
 
 class CalibrationRows(NamedTuple):
@@ -134,7 +136,10 @@ class Detector:
             known = (classes != UNKNOWN) | np.array([not x for x in rows.labels], dtype=bool)
             scored = rows.decisions or score_all(self.scorer, rows.embeddings, best_only=True)
             found = self._fairly(digests, scored)
-        fresh = np.flatnonzero(~bank.is_trained_on(families, digests))
+        usable = ~bank.is_trained_on(families, digests)
+        if rows is None and self.calibration.bound:  # Of a bank, only the checks are random.
+            usable &= np.array(bank.origins) == CHECK
+        fresh = np.flatnonzero(usable)
         own = families[len(families) - len(digests) :]
         found, readable = found.take(fresh), ~np.isin(digests[fresh], (rows or bank).unreadable)
         if not readable.all():  # They rank last, and so use up their share of the reject rate.
@@ -199,7 +204,7 @@ class Detector:
             traffic=None,
             provisional=None,
         )
-        if given is not None and (target.bound or not rows.known.all()):
+        if target.bound or (given is not None and not rows.known.all()):
             calibration = replace(calibration, traffic=rows.traffic(calibration))
         return replace(self, calibration=calibration)
 
@@ -215,6 +220,8 @@ class Detector:
             routed = own & (risks <= threshold)
             counts = int(routed.sum()), int(wrong[routed].sum())
             classes[name] = ClassBound(each.max_error, index, threshold, *counts)
+        by_people = self.calibration_set is not None and not self.calibration_set.by_teacher
+        bound = replace(bound, against="people" if by_people else "teacher")
         return replace(bound, threshold=overall + margin, classes=classes)
 
 

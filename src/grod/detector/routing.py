@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -56,6 +56,8 @@ class ErrorBound:
     doubt_weight: float
     threshold: float  # on the risk
     classes: dict[str, ClassBound] = field(default_factory=dict)
+    # Whose labels an answer is wrong by. Agreeing with a teacher is not being right.
+    against: Literal["people", "teacher"] = "people"
 
 
 def error_bounds(wrong: np.ndarray, routed: np.ndarray, confidence: float | None) -> np.ndarray:
@@ -97,6 +99,8 @@ def safest_threshold(
 ) -> float:
     """The largest risk (N,) to route, given which rows (N,) would be `wrong` if routed."""
     routed, errors, passes = _tested(risk, wrong, max_error, confidence)
+    if not len(risk):
+        raise OutOfReach(f"{option('max_error')} needs a labelled random sample of traffic.")
     if not passes.any():
         raise _out_of_reach(errors, routed, max_error, confidence)
     return float(np.sort(risk)[routed[passes][-1] - 1])

@@ -11,6 +11,7 @@ import numpy as np
 
 from grod.data import MODALITIES, Examples, Input, examples_from_lists, match_labels
 from grod.data.joining import digests_of
+from grod.data.origins import CHECK
 from grod.detector.bank import UNKNOWN, Bank
 from grod.detector.detector import CalibrationSet, Detector
 from grod.detector.votes import VoteScorer
@@ -19,7 +20,7 @@ from grod.embedders.exported import ExportedEmbedder
 from grod.embeddings import Embeddings
 from grod.errors import InputError, option
 from grod.model import Model
-from grod.model.bank_rows import calibration_set_of
+from grod.model.bank_rows import calibration_set_of, label_of
 from grod.model.finding import find_inputs
 from grod.model.unrelated import UNRELATED_TEXTS
 
@@ -58,7 +59,9 @@ def own_calibration_rows(model: Model, at_hand: Sequence[Input] = ()) -> Example
         wanted, labels = sample.digests, sample.labels
     else:
         rows = _calibrating_rows(bank)[:MOST_BANK_ROWS]
-        wanted, labels = bank.digests[rows], [bank.labels[k] for k in bank.classes[rows]]
+        if model.calibration.bound:
+            rows = np.flatnonzero(np.array(bank.origins) == CHECK)
+        wanted, labels = bank.digests[rows], [label_of(bank, row) for row in rows]
     if not len(wanted):
         raise _lost("the model has no calibration rows")
     found = find_inputs(model, wanted.tolist(), at_hand)
@@ -66,6 +69,8 @@ def own_calibration_rows(model: Model, at_hand: Sequence[Input] = ()) -> Example
         log.info(f"Recalibrating on {len(wanted):,} of the model's own calibration rows.")
         inputs, numbers = [found[k] for k in wanted.tolist()], list(range(1, len(wanted) + 1))
         examples = Examples("the calibration rows", model.modality, inputs, labels, numbers)
+        by_teacher = sample.by_teacher if sample else model.calibration.bound
+        examples.origins = [CHECK if by_teacher else ""] * len(wanted)
         return model.preparation.read_examples(examples)
     paths = [each["path"] for each in model.info.locations]
     if not paths:
@@ -118,7 +123,8 @@ def refit(model: Model, encoder: ExportedEmbedder, examples: Examples, are_own: 
     given: CalibrationSet | None = calibration_set_of(examples, quantised)
     if are_own and given:
         given = replace(given, unreadable=(detector.calibration_set or bank).unreadable)
-    if are_own and not detector.calibration_set and len(_calibrating_rows(bank)) == len(examples):
+    is_whole = detector.calibration.bound or len(_calibrating_rows(bank)) == len(examples)
+    if are_own and not detector.calibration_set and is_whole:
         given = None  # The bank goes on calibrating itself, with the rows that updates add.
     if are_own and detector.calibration.provisional is not None:
         bank, given = replace(bank, unrelated=Embeddings(quantised.arrays)), None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from grod._util.arrays import unit_length
 from grod.data import MODALITIES, Examples, match_labels
 from grod.data.joining import UNKNOWN_LABEL, digests, digests_of
 from grod.data.near_copies import fingerprints
+from grod.data.origins import CHECK
 from grod.data.prepared import unreadable_rows
 from grod.detector.bank import UNKNOWN, Bank
 from grod.detector.decisions import Decisions
@@ -55,7 +57,8 @@ def calibration_set_of(
 ) -> CalibrationSet:
     keys, marks = digests_of(examples), fingerprints(examples.inputs)
     unreadable = keys[unreadable_rows(examples.inputs)]
-    return CalibrationSet(keys, examples.labels, embeddings, marks, decisions, unreadable)
+    rows = CalibrationSet(keys, examples.labels, embeddings, marks, decisions, unreadable)
+    return replace(rows, by_teacher=CHECK in examples.origins)
 
 
 def nearest_rows(bank: Bank, features: np.ndarray, count: int) -> list[list[dict[str, Any]]]:

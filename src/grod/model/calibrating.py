@@ -14,6 +14,7 @@ from grod.data import Examples, match_labels
 from grod.data.cells import counted, listing, quoted
 from grod.data.joining import UNKNOWN_LABEL, digests_of, split_by_labels
 from grod.data.near_copies import fingerprints
+from grod.data.origins import CHECK
 from grod.detector.decisions import Decisions
 from grod.detector.detector import CalibrationSet, Detector
 from grod.embeddings import Embeddings
@@ -60,16 +61,15 @@ def recalibrate(
         sure = confidence and float(confidence)
         detector = detector.with_max_error(float(max_error), sure, rows, by_class, compiled)
     announce_threshold(detector.calibration)
-    if detector.calibration.bound and (after := detector.calibration.traffic):
-        announce_change(detector.calibration_rows().traffic(old), after)
+    if (bound := detector.calibration.bound) and (after := detector.calibration.traffic):
+        announce_change(detector.calibration_rows().traffic(old), after, bound)
     return replace(model, detector=detector)
 
 
 def _has_labelled_traffic(detector: Detector) -> bool:
-    rows = detector.calibration_set
-    return bool(
-        rows and detector.calibration.traffic and detector.can_recalibrate and all(rows.labels)
-    )
+    if (rows := detector.calibration_set) is None:
+        return detector.left_out is not None and CHECK in detector.bank.origins
+    return bool(detector.calibration.traffic and detector.can_recalibrate and all(rows.labels))
 
 
 def _class_bounds(model: Model, given: Mapping[Any, float], is_bounded: bool) -> dict[str, float]:

@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 # A target rests on few rows if they leave the error as high as this many times the target.
 LOOSE_FACTOR = 2
+NOT_ACCURACY = "Agreement is not accuracy: where the teacher is wrong, so is a model that agrees."
 
 
 def is_guaranteed(calibration: Calibration, for_a_class: bool = False) -> bool:
@@ -77,22 +78,33 @@ def describe_threshold(calibration: Calibration) -> str:
 
 
 def _describe_bound(calibration: Calibration, bound: ErrorBound, traffic: Traffic) -> list[str]:
+    by_teacher = bound.against == "teacher"
+
     def claim(share: float, inputs: str, guaranteed: bool) -> str:
         if guaranteed:
             assert bound.confidence
             sure = _rate(bound.confidence)
-            return f"At most {_rate(share)} of {inputs} are wrong, with {sure} confidence."
-        return f"The target is {_rate(share)} wrong among {inputs}."
+            are = "differ from the teacher's answer" if by_teacher else "are wrong"
+            return f"At most {_rate(share)} of {inputs} {are}, with {sure} confidence."
+        wrong = "disagreement with the teacher" if by_teacher else "wrong"
+        return f"The target is {_rate(share)} {wrong} among {inputs}."
+
+    def estimate(wrong: int, routed: int) -> str:
+        low, high = selected_interval(wrong, routed)
+        return (
+            f"{wrong:,} of them {_wrongly(bound)}: {wrong / max(routed, 1):.1%}, with a 95% "
+            f"interval of {low:.1%} to {high:.1%}"
+        )
 
     sentences = [
         claim(bound.max_error, "routed inputs", is_guaranteed(calibration)),
         f"It routes {traffic.routed:,} of the {traffic.rows:,} calibration rows "
-        f"({traffic.routed / traffic.rows:.0%}), {_estimate(traffic.wrong, traffic.routed)}.",
+        f"({traffic.routed / traffic.rows:.0%}), {estimate(traffic.wrong, traffic.routed)}.",
     ]
     for name, each in bound.classes.items():
         inputs = f"inputs routed to {quoted(name)}"
         sentences.append(claim(each.max_error, inputs, is_guaranteed(calibration, True)))
-        sentences.append(f"It routes {each.routed:,} there, {_estimate(each.wrong, each.routed)}.")
+        sentences.append(f"It routes {each.routed:,} there, {estimate(each.wrong, each.routed)}.")
     if not bound.confidence:
         sentences.append(f"A target is no guarantee; {option('confidence')} asks for one.")
     elif calibration.left_out:
@@ -100,13 +112,11 @@ def _describe_bound(calibration: Calibration, bound: ErrorBound, traffic: Traffi
             f"The {_rate(bound.confidence)} confidence is approximate, since the model has learnt "
             "some of these rows or their near-copies, and scores them left out."
         )
-    return sentences
+    return sentences + [NOT_ACCURACY] * by_teacher
 
 
-def _estimate(wrong: int, routed: int) -> str:
-    low, high = selected_interval(wrong, routed)
-    share = wrong / max(routed, 1)
-    return f"{wrong:,} of them wrongly: {share:.1%}, with a 95% interval of {low:.1%} to {high:.1%}"
+def _wrongly(bound: ErrorBound) -> str:
+    return "unlike the teacher" if bound.against == "teacher" else "wrongly"
 
 
 def _rate(share: float) -> str:
@@ -129,22 +139,24 @@ def warn_of_few_rows(calibration: Calibration) -> None:
     bound, traffic = calibration.bound, calibration.traffic
     if not (bound and traffic) or bound.confidence:
         return
+    what = "disagreement" if bound.against == "teacher" else "error"
     targets = [("The target", bound.max_error, traffic.wrong, traffic.routed)]
     for name, each in bound.classes.items():
         targets.append((f"The target for {quoted(name)}", each.max_error, each.wrong, each.routed))
     for subject, target, wrong, routed in targets:
         if (high := selected_interval(wrong, routed)[1]) > LOOSE_FACTOR * target:
             log.warning(
-                f"{subject} rests on only {counted(routed, 'routed row')}, so the true error may "
-                f"be as high as {high:.0%}. Label more traffic to narrow that."
+                f"{subject} rests on only {counted(routed, 'routed row')}, so the true {what} "
+                f"may be as high as {high:.0%}. Label more traffic to narrow that."
             )
 
 
-def announce_change(before: Traffic, after: Traffic) -> None:
+def announce_change(before: Traffic, after: Traffic, bound: ErrorBound) -> None:
     """What the old threshold and the new one do to the same labelled rows."""
 
     def figures(traffic: Traffic) -> str:
-        wrong = f", {traffic.wrong / traffic.routed:.1%} of them wrongly" if traffic.routed else ""
+        share = traffic.wrong / max(traffic.routed, 1)
+        wrong = f", {share:.1%} of them {_wrongly(bound)}" if traffic.routed else ""
         caught = traffic.unknowns_caught
         unknowns = "" if caught is None else f", and catches {caught:.0%} of the unknowns"
         return f"routes {traffic.routed / traffic.rows:.0%} of these rows{wrong}{unknowns}."
@@ -154,7 +166,7 @@ def announce_change(before: Traffic, after: Traffic) -> None:
     if after.routed > before.routed and after.wrong * before.routed > before.wrong * after.routed:
         log.warning(
             "This loosened the threshold: the model was within the target already, and now routes "
-            f"more inputs, and more of them wrongly. To keep it strict, give a lower "
+            f"more inputs, and more of them {_wrongly(bound)}. To keep it strict, give a lower "
             f"{option('max_error')}."
         )
 
@@ -183,6 +195,7 @@ def calibration_summary(detector: Detector, old: Calibration) -> dict[str, Any]:
     if bound is None or calibration.traffic is None:
         return found
     return found | {
+        "against": bound.against,
         "before": figures(detector.calibration_rows().traffic(old)),
         "after": figures(calibration.traffic),
         "classes": {

@@ -9,7 +9,7 @@ import numpy as np
 from grod.data import Examples
 from grod.data.cells import counted, listing, quoted
 from grod.data.joining import digests_of
-from grod.data.origins import by_person, is_random, teaches
+from grod.data.origins import CHECK, by_person, is_random, teaches
 from grod.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -45,11 +45,16 @@ def teaching_rows(examples: Examples, labelled_by_person: np.ndarray | None = No
     return examples.subset(np.flatnonzero(~outranked))
 
 
-def random_rows(examples: Examples) -> Examples:
-    """Only rows that were drawn at random, and labelled by a person, may set a threshold."""
+def random_rows(examples: Examples, or_checks: bool = False) -> Examples:
+    """Only rows that were drawn at random, and labelled by a person, may set a threshold.
+
+    With `or_checks`, a teacher's checks do where there are no such rows.
+    """
     if all(map(is_random, examples.origins)):
         return examples
     random = examples.subset(i for i, origin in enumerate(examples.origins) if is_random(origin))
+    if not len(random) and or_checks:
+        random = examples.subset(i for i, origin in enumerate(examples.origins) if origin == CHECK)
     if not len(random):
         raise InputError(
             f"Every row of {examples.source} was picked, or was not labelled by a person (origin "

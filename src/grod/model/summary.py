@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from grod.data.cells import counted, listing, quoted
+from grod.data.origins import CHECK, TEACHER
 from grod.detector.bank import UNKNOWN
 from grod.errors import option
 from grod.model.claims import describe_threshold, is_as_asked, warn_of_few_rows
@@ -57,7 +58,8 @@ def describe_quality(detector: Detector) -> list[str]:
         right = decisions.guesses == classes
         frozen = not len(detector.bank.training_digests)
         how = "each left out in turn" if frozen else "held out of training"
-        lines.append(f"Accuracy is {right.mean():.1%} on {counted(len(classes), 'row')}, {how}.")
+        what = "Accuracy" if _is_by_people(detector) else "Agreement with the labels given"
+        lines.append(f"{what} is {right.mean():.1%} on {counted(len(classes), 'row')}, {how}.")
         if 2 * detector.bank.origins.count("group") > len(detector.bank):
             lines.append(
                 "That is too high for new inputs, since most of these rows were grouped by how "
@@ -85,6 +87,10 @@ def describe_quality(detector: Detector) -> list[str]:
             f"are wrong, calibrate on labelled traffic with {option('max_error')}."
         )
     return lines
+
+
+def _is_by_people(detector: Detector) -> bool:
+    return {CHECK, TEACHER}.isdisjoint(detector.bank.origins)
 
 
 def _bank_has_unseen_rows(detector: Detector) -> bool:

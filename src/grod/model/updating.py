@@ -86,6 +86,7 @@ def update_model(
     unknown_label: str | None = None,
     remove: Sequence[str] = (),
     rename: Mapping[str, str] | None = None,
+    warn: bool = True,
 ) -> tuple[Model, Changes]:
     """Remove classes, then rename classes, then add the examples. `model` itself is unchanged."""
     check_updatable(model)
@@ -136,13 +137,18 @@ def update_model(
     try:
         bank = with_class_names(bank, model.embedder, descriptions)
         max_rows, compiled = model.detector.scorer.settings["max_rows"], model.embedder.compiled
-        detector = Detector.fit(bank, target, sample, max_rows, compiled)
+        if target.bound and sample is None:
+            detector = Detector.fit(bank, replace(target, bound=None), None, max_rows, compiled)
+            detector = _bounded_by_checks(detector, target, warn)
+        else:
+            detector = Detector.fit(bank, target, sample, max_rows, compiled)
     except OutOfReach as error:
         raise InputError(
             f"This update would break the model's bound. {error} To update anyway, first "
             f"calibrate with a larger {option('max_error')}, or with {option('reject_rate')}."
         ) from None
-    warn_of_weaknesses(detector)
+    if warn:
+        warn_of_weaknesses(detector)
     changes = Changes(
         added=counts["added"],
         added_unknowns=counts["added_unknowns"],
@@ -156,9 +162,19 @@ def update_model(
     return replace(model, detector=detector, info=info), changes
 
 
+def _bounded_by_checks(detector: Detector, target: Calibration, warn: bool) -> Detector:
+    """A teacher's checks never stand in the way of an update."""
+    try:
+        return replace(detector, calibration=target).recalibrated()
+    except OutOfReach:
+        if warn:
+            log.warning("The teacher's checks no longer back a bound, so the model now has none.")
+        return detector
+
+
 def _labelled_by_person(bank: Bank, detector: Detector) -> np.ndarray:
     own = bank.digests[np.array([*map(by_person, bank.origins)], dtype=bool)]
-    if (rows := detector.calibration_set) is None:
+    if (rows := detector.calibration_set) is None or rows.by_teacher:
         return own
     return np.append(own, rows.digests[np.array([*map(bool, rows.labels)], dtype=bool)])
 

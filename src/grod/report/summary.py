@@ -127,7 +127,7 @@ def _bound(findings: Findings) -> str:
     bound, sample = findings.calibration.bound, findings.calibration.traffic
     assert bound and sample
     text = f"{describe_threshold(findings.calibration)} It rejects as many known inputs as needed."
-    if findings.traffic:
+    if findings.traffic and bound.against == "people":
         wrong = findings.traffic.shares["wrong_among_routed"]
         # The true share, given a sample that just keeps the bound, is about this Beta.
         shape = (sample.routed + 1) * bound.max_error, (sample.routed + 1) * (1 - bound.max_error)

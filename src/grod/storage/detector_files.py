@@ -69,6 +69,7 @@ def write_detector(detector: Detector, out: FolderWriter) -> dict[str, Any]:
         "reject_rate": calibration.reject_rate,
         "left_out": calibration.left_out,
         "bound": calibration.bound and asdict(calibration.bound),
+        "calibrated_by_teacher": given is not None and given.by_teacher,
         "newer_classes": calibration.newer_classes,
         "provisional": calibration.provisional,
         "traffic": calibration.traffic and asdict(calibration.traffic),
@@ -118,6 +119,7 @@ def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) ->
             views, decisions = Embeddings(), answers.best_only()
         given = CalibrationSet(arrays["digests"], labels, views, _fingerprints(arrays), decisions)
         given = replace(given, unreadable=arrays.get("unreadable", no_digests()))
+        given = replace(given, by_teacher=manifest.get("calibrated_by_teacher", False))
     calibration = Calibration(
         arrays["scores"],
         manifest["reject_rate"],

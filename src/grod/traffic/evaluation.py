@@ -33,6 +33,7 @@ class Evaluation:
     unseen_labels: dict[str, int]  # test rows that count only as traffic, by their label
     traffic: Evaluated | None = None  # every test row in order, if some of them are unknown
     caveats: Sequence[str] = ()
+    teacher: dict[str, Any] | None = None  # the model's and a teacher's errors, if one was named
 
     def by_class(self) -> dict[str, tuple[Share, Share]]:
         """Each class's precision and recall after rejection, over all of the test rows."""
@@ -51,6 +52,7 @@ class Evaluation:
         known = self.known.decisions
         return {
             **({"traffic": self.traffic.summary()} if self.traffic else {}),
+            **({"teacher": self.teacher} if self.teacher else {}),
             "accuracy": float(np.mean(~self.known.wrong)),
             "known_rejected": float(known.rejected.mean()),
             "rows": len(known),

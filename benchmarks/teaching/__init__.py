@@ -1,0 +1,1 @@
+"""Taking over from a language model, whose recorded answers are replayed."""
