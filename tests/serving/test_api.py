@@ -34,7 +34,9 @@ def image():
 
 def test_predictions_follow_the_contract(text):
     guess = {"best_guess": "red", "confidence": 0.9, "alternatives": []}
-    assert post(text, "red", "weather").json() == {
+    answer = post(text, "red", "weather").json()
+    assert len({each.pop("id") for each in answer["predictions"]}) == 2
+    assert answer == {
         "predictions": [
             {"row": 1, "label": "red", "unknown": False, **guess, "ood_score": 0.5, "p_value": 0.5},
             {"row": 2, "label": None, "unknown": True, **guess, "ood_score": 2.0, "p_value": 0.01},

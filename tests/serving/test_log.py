@@ -26,7 +26,7 @@ def log(tmp_path):
 
 def entries(*contents):
     return [
-        Entry("2030-01-01T00:00:00.000Z", "0" * 12, content, None, "red") for content in contents
+        Entry("2030-01-01T00:00:00.000Z", "id", "0" * 12, content, None, "red") for content in contents
     ]
 
 
@@ -37,7 +37,7 @@ def texts(log):
 def test_the_log_holds_real_usable_inputs_and_reads_back_unchanged(log):
     sent = ["red", '"two"\nlines\u2028\x1b[31m', "=1+1 返金 🙂"]
     with serving(ColourModel(), log=log) as client:
-        post(client, *sent, "", "crash")
+        answers = post(client, *sent, "", "crash").json()["predictions"]
         post(client, "blue", params={"trial": True})
         health = client.get("/health").json()
         wait_until(lambda: metric(client, "grod_log_lines_total", outcome="written") == 3)
@@ -45,6 +45,7 @@ def test_the_log_holds_real_usable_inputs_and_reads_back_unchanged(log):
     first, second, _ = logged(log)
     assert datetime.fromisoformat(first.pop("time")).tzinfo == UTC
     assert first == {
+        "id": answers[0]["id"],
         "model": health["model"],
         "text": "red",
         "decision": "red",
@@ -164,7 +165,7 @@ def test_a_slow_disk_costs_log_lines_and_neither_time_nor_memory():
         assert gate.wait(60)
         return len(waiting)
 
-    large = [(Record(1, "x" * 2**20), Prediction(row=1))]
+    large = [("id", Record(1, "x" * 2**20), Prediction(row=1))]
     traffic = traffic_log.TrafficLog(write, TEXTS)
     traffic.record(large, "model")
     assert entered.wait(60)

@@ -23,6 +23,7 @@ def assert_same(response, expected):
     assert "error" in unusable
     for prediction, same in zip(served, expected, strict=True):
         same.pop("path", None)
+        del prediction["id"]
         assert prediction.pop("alternatives") == same.pop("alternatives")
         assert prediction.pop("ood_score") == pytest.approx(same.pop("ood_score"), 1e-3, 1e-3)
         assert prediction == pytest.approx(same | {"row": same["row"] + 1}, abs=1e-4)

@@ -15,7 +15,7 @@ from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBea
 from prometheus_client import generate_latest
 
 from grod.model import Prediction
-from grod.serving import reference, schemas
+from grod.serving import feedback, reference, schemas
 from grod.serving.batching import Batcher, Failure, Job
 from grod.serving.bodies import BodyReader, discard_body
 from grod.serving.monitoring import CountRequests, Monitor
@@ -82,7 +82,29 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
         failures = [each for each in predictions if isinstance(each, Failure)]
         if failures and len(failures) == len(predictions):
             raise HTTPException(failures[0].status, failures[0].detail)
-        return JSONResponse({"predictions": list(map(_public, predictions))})
+        answers = [{"id": job.id_of(each.row), **_public(each)} for each in predictions]
+        return JSONResponse({"predictions": answers})
+
+    @app.post(
+        "/feedback",
+        dependencies=guard,
+        responses=reference.refusals(settings, 404, 408, 409, 413, 422),
+        openapi_extra=feedback.feedback_operation(),
+    )
+    async def give_feedback(request: Request) -> schemas.Recorded:
+        """Give the true labels of earlier answers. They go to the log, for `grod update`."""
+        async with bodies.hold(request) as body:
+            labels = feedback.parse_feedback(body, folder.current.model.labels, settings.max_inputs)
+            given = await feedback.record_feedback(traffic, labels)
+        monitor.feedback.inc(len(given))
+        return feedback.receipt(labels, given)
+
+    @app.head("/classes", dependencies=guard, include_in_schema=False)
+    @app.get("/classes", dependencies=guard, responses=reference.refusals(settings))
+    async def classes() -> schemas.Classes:
+        """The model's classes."""
+        described = {k: text for k, text in folder.current.model.info.descriptions.items() if text}
+        return schemas.Classes(classes=folder.current.model.labels, descriptions=described)
 
     @app.head("/health", include_in_schema=False)
     @app.get("/health")
@@ -96,6 +118,7 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
             modality=wire.modality,
             dimension=wire.dimension,
             max_error=calibration.max_error,
+            max_error_against=calibration.bound.against if calibration.bound else None,
             needs_api_key=bool(guard),
             drift=schemas.Drift(
                 drifting=drift.drifting,

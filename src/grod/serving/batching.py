@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -36,6 +37,11 @@ class Job:
     trial: bool
     done: asyncio.Future[list[Prediction]]
     predictions: list[Prediction] = field(default_factory=list)
+    token: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    def id_of(self, row: int) -> str:
+        """Too random to be guessed, or to be given again by a replica or after a restart."""
+        return f"{self.token}-{row}"
 
 
 class Batcher:
@@ -91,8 +97,8 @@ class Batcher:
                 if not job.waiting and not job.done.done():
                     job.done.set_result(job.predictions)
             self._monitor.batch_size.observe(len(records))
-            real = [i for i, job in enumerate(jobs) if not job.trial]
-            self._observe(served, [records[i] for i in real], [predictions[i] for i in real])
+            decided = zip(jobs, records, predictions, strict=True)
+            self._observe(served, [(j.id_of(r.row), r, p) for j, r, p in decided if not j.trial])
 
     def _next_batch(self, most: int) -> tuple[list[Job], list[Record]]:
         """A request too large for the batch goes to the back, so small ones are not held up."""
@@ -112,14 +118,13 @@ class Batcher:
         self._queued -= len(records)
         return jobs, records
 
-    def _observe(
-        self, served: Served, records: list[Record], predictions: list[Prediction]
-    ) -> None:
+    def _observe(self, served: Served, decided: list[tuple[str, Record, Prediction]]) -> None:
+        predictions = [prediction for _, _, prediction in decided]
         self._monitor.count_outcomes(predictions)
         # Unusable inputs say nothing about the threshold.
         served.drift.observe([each.unknown for each in predictions if not each.error])
         if self._traffic is not None:
-            self._traffic.record(zip(records, predictions, strict=True), served.digest)
+            self._traffic.record(decided, served.digest)
 
 
 def _decide(served: Served, records: list[Record], explain: bool) -> list[Prediction]:

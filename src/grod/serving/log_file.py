@@ -3,9 +3,10 @@
 import io
 import json
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,16 +19,32 @@ from grod.errors import InputError
 from grod.serving.wire import Wire, as_numbers
 
 LINE_START = b'{"time": '
+ID_OF_LINE = re.compile(rb'^\{"time": "[^"]*", "id": "([^"]+)"', re.MULTILINE)
+SEARCHED_AT_ONCE = 2**20  # bytes. A search keeps the other threads waiting.
 # The formats whose files are not named after them.
 SUFFIXES = {"jpeg": "jpg", "mpo": "jpg", "jpeg2000": "jp2"}
 
 
 class Entry(NamedTuple):
     time: str
+    id: str
     model: str
     content: str | bytes | np.ndarray  # a text, an image as it was sent, or a vector
     decision: str | None
     best_guess: str
+
+
+class Given(NamedTuple):
+    """A label that the teacher or a person gave an answer's input."""
+
+    time: str
+    id: str
+    content: Any  # again, so that the line is of use after the answer's own has gone
+    label: str
+    origin: str
+
+
+Line = Entry | Given
 
 
 class LogFile:
@@ -41,7 +58,7 @@ class LogFile:
         self._line_bytes = self._image_bytes = 0
         self._take_over()
 
-    def append(self, entries: Sequence[Entry]) -> int:
+    def append(self, entries: Sequence[Line]) -> int:
         """Write all the entries that the limit has room for, or raise and write none.
 
         Returns how many were written.
@@ -63,21 +80,39 @@ class LogFile:
         self._write(b"".join(lines), images)
         return len(lines)
 
-    def _encode(self, entry: Entry) -> tuple[bytes, dict[Path, bytes]]:
+    def inputs_of(self, ids: Collection[str]) -> dict[str, Any]:
+        """The inputs of those of the answers that the log has, as `append` takes them."""
+        found: dict[str, Any] = {}
+        for line in self._lines_with({each.encode() for each in ids}):
+            with suppress(OSError, KeyError):
+                fields, image = _fields(line), self._image_of(line)
+                found[fields["id"]] = image.read_bytes() if image else fields[self._wire.modality]
+        return found
+
+    def _lines_with(self, wanted: set[bytes]) -> Iterator[bytes]:
+        """From the end, where most feedback's answers are. An index would grow with the log."""
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            end, rest = file.seek(0, os.SEEK_END), b""
+            while wanted and end:
+                start = file.seek(max(end - SEARCHED_AT_ONCE, 0))
+                block, end = file.read(end - start) + rest, start
+                cut = (block.find(b"\n") + 1 or len(block)) if start else 0
+                rest, block = block[:cut], block[cut:]
+                for match in ID_OF_LINE.finditer(block):
+                    if match[1] in wanted:
+                        wanted.remove(match[1])
+                        yield block[match.start() : block.find(b"\n", match.end())]
+
+    def _encode(self, entry: Line) -> tuple[bytes, dict[Path, bytes]]:
         """An entry's line, and its image if it has one, by path."""
         content, image = entry.content, {}
         if isinstance(content, bytes):
             name = f"{uuid.uuid4().hex}.{image_suffix(content)}"
             image[self._images / name] = content
             content = f"{self._images.name}/{name}"
-        fields = {
-            "time": entry.time,
-            "model": entry.model,
-            self._wire.modality: content,
-            "decision": entry.decision,
-            # By this key the readers know that the file holds a model's answers, and no labels.
-            "best_guess": entry.best_guess,
-        }
+        # By `best_guess` the readers know that a line holds a model's answer, and no label.
+        named = entry._replace(content=content)._asdict().items()
+        fields = {self._wire.modality if key == "content" else key: value for key, value in named}
         # In ASCII, a torn line never ends inside a letter, and no text can act on a terminal.
         return json.dumps(fields, default=as_numbers).encode() + b"\n", image
 
@@ -122,8 +157,10 @@ class LogFile:
             return
         content = fields.get(self._wire.modality)
         dimension = len(content) if isinstance(content, list) else None
-        keys = {"time", "model", self._wire.modality, "decision", "best_guess"}
-        if fields.keys() != keys or dimension != self._wire.dimension:
+        keys = {"content" if key == self._wire.modality else key for key in fields}
+        # Earlier versions wrote no ids.
+        is_ours = keys | {"id"} == set(Entry._fields) or keys == set(Given._fields)
+        if not is_ours or content is None or dimension != self._wire.dimension:
             raise InputError(
                 f"{self.path} holds something other than a server's log of {self._wire.takes}. "
                 "Give --log another file."

@@ -36,6 +36,7 @@ class Monitor(Collector):
             buckets=[2**power for power in range(9)],
             registry=registry,
         )
+        self.feedback = Counter("grod_feedback", "True labels recorded.", registry=registry)
         self._predictions = Counter(
             "grod_predictions", "Inputs decided, by outcome.", ["outcome"], registry=registry
         )

@@ -33,7 +33,9 @@ def refusals(settings: Settings, *statuses: int) -> dict[int | str, dict[str, An
     """The rows for these statuses, and for 401 if there is a key."""
     meanings = {
         401: "The API key is missing or wrong.",
+        404: "The log has none of these ids.",
         408: f"The body did not arrive within {settings.upload_seconds:g} seconds.",
+        409: "The server was started without --log.",
         413: f"The body is larger than the limit of {settings.max_body_bytes:,} bytes.",
         422: f"The request is malformed, or has more than {settings.max_inputs:,} inputs.",
         500: "The model failed on every input.",
@@ -78,5 +80,6 @@ def add_example_answer(document: dict[str, Any], wire: Wire) -> None:
     answer = document["paths"]["/predict"]["post"]["responses"]["200"]
     answer["description"] = "One entry per input: here a known, an unknown and an unusable one."
     unusable = Prediction(3, error=f"the {wire.modality} is empty")
-    example = {"predictions": [each.to_dict() for each in (*ANSWERS, unusable)]}
+    shown = (*ANSWERS, unusable)
+    example = {"predictions": [{"id": f"5f0c9a7e41b2d836-{x.row}", **x.to_dict()} for x in shown]}
     answer["content"]["application/json"]["example"] = example

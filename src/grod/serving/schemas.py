@@ -33,6 +33,7 @@ class WordWeight(BaseModel):
 class Prediction(BaseModel):
     """The decision on one input."""
 
+    id: str = Field(description="Names this answer in POST /feedback, and in the log.")
     row: int = Field(description="The input's position in the request, from 1.")
     label: str | None = Field(description="The class to act on, or null when unknown.")
     unknown: bool = Field(description="Whether the model declines to give the input a class.")
@@ -77,6 +78,37 @@ class Predictions(BaseModel):
     predictions: list[Prediction] = Field(description="One per input, in order.")
 
 
+class TrueLabel(BaseModel):
+    """What an earlier answer should have been."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    id: str = Field(description="The prediction's id.")
+    label: str | int | bool | None = Field(description="One of the classes, or null for unknown.")
+
+
+class Feedback(BaseModel):
+    """A request to POST /feedback."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    feedback: list[TrueLabel] = Field(description="The true labels.")
+
+
+class Recorded(BaseModel):
+    """The answer to POST /feedback."""
+
+    recorded: int = Field(description="How many labels were written to the log.")
+    not_found: list[str] = Field(description="The ids that the log does not have, or no longer.")
+
+
+class Classes(BaseModel):
+    """The answer to GET /classes."""
+
+    classes: list[str] = Field(description="The names that a label can have.")
+    descriptions: dict[str, str] = Field(description="By name, for the classes that have one.")
+
+
 class Drift(BaseModel):
     """The recent share of unknowns, against the share at calibration."""
 
@@ -99,7 +131,11 @@ class Health(BaseModel):
     max_error: float | None = Field(
         description="The target for the share of wrong labels among routed inputs, if there is one."
     )
-    needs_api_key: bool = Field(description="Whether /predict and /metrics ask for the key.")
+    max_error_against: Literal["people", "teacher"] | None = Field(
+        description="Whose labels count as right for max_error. Agreement with a teacher is not "
+        "accuracy."
+    )
+    needs_api_key: bool = Field(description="Whether the routes other than this ask for the key.")
     drift: Drift
 
 

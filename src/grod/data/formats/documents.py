@@ -18,6 +18,7 @@ from grod.data.inputs import is_image_object, is_vector
 from grod.data.labels import one_label
 from grod.data.limits import MAX_COLUMNS, MAX_JSON_CHARS, MAX_LINE_CHARS, MAX_NESTING, TOO_DEEP
 from grod.data.names import LABEL_NAMES, TEXT_NAMES, rank
+from grod.data.server_log import log_lines_for
 from grod.data.table import Request, Row, Table, peek
 from grod.errors import InputError
 
@@ -46,7 +47,7 @@ def json_table(
     if _is_json_lines([line for line in head if line.strip()][:3], suffix):
         layout["format"] = "JSON Lines"
         values = _parse_lines(whole_lines(_without_torn_end(lines, source), source))
-        return _records_table(values, source, layout, request)
+        return log_lines_for(_records_table(values, source, layout, request), request)
     layout["format"] = "JSON"
     try:
         document = parse_json(text := join_lines(lines, MAX_JSON_CHARS, source))

@@ -141,7 +141,9 @@ function showResult(input, prediction, health) {
 // Read before each trial, since the server may have taken a new model.
 async function describeModel() {
   const health = await ask("health");
-  const target = health.max_error !== null
+  const target = health.max_error_against === "teacher"
+    ? `Its target is to differ from its teacher in no more than ${percent(health.max_error)} of the classes that it gives. Agreement is not accuracy.`
+    : health.max_error !== null
     ? `Its target is to be wrong in no more than ${percent(health.max_error)} of the classes that it gives.`
     : health.drift.reject_rate === 0
     ? "No labelled examples have set its threshold, so nothing about its mistakes is guaranteed."
