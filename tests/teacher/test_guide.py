@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.traffic.test_tutorial import server  # noqa: F401
+
 pytestmark = pytest.mark.real_model
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -25,15 +27,22 @@ def rows(path):
         return list(csv.DictReader(file))
 
 
-def test_the_guide(tmp_path, monkeypatch, grod_cli, chat):
+def test_the_guide(tmp_path, monkeypatch, grod_cli, chat, server):  # noqa: F811
     shutil.copytree(DESK, tmp_path / "examples/support_desk")
     monkeypatch.chdir(tmp_path)
     classes = {row["label"] for row in rows(DESK / "classes.csv")}
     known = rows(DESK / "train.csv") + rows(DESK / "traffic.csv")
     truth = {row["text"]: row["label"] for row in known if row["label"] in classes}
+    truth["Where is my parcel?"] = "delivery"
     chat.answer, shown = lambda text: truth.get(text, "(unknown)"), {}
     for command in commands(chat.url):
         match command:
+            case ["grod", "serve", *_]:
+                server.start(command[1:])
+            case ["curl", *_]:
+                assert server.labels(command) == ["delivery", None]
+                server.process.terminate()  # It may write to the model's folder until then.
+                assert server.process.wait() == 0
             case ["grod", name, *_]:
                 result = grod_cli(*command[1:])
                 assert result.status == 0, result.err

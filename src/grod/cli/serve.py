@@ -2,14 +2,15 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from grod._util.cores import keep_to_cpu_limit
+from grod.cli import common
 from grod.cli.common import Device, EmbeddingsUrl, Model, keep_memory_flat
-from grod.errors import require_extra
-from grod.serving.settings import MEGABYTE, Settings, api_key_from_environment
+from grod.errors import InputError, require_extra
+from grod.serving.settings import MEGABYTE, Settings, Teaching, api_key_from_environment
 
 
 def serve(
@@ -36,13 +37,28 @@ def serve(
     max_log_mb: Annotated[
         int, typer.Option(min=1, help="The log's size, with its images; then its older half goes.")
     ] = Settings.max_log_bytes // MEGABYTE,
+    teacher: Annotated[str | None, common.TEACHER] = None,
+    teacher_model: Annotated[str | None, common.TEACHER_MODEL] = None,
+    max_error: Annotated[
+        float | None,
+        common.share_option("The target for disagreement with the teacher. [default: 0.05]"),
+    ] = None,
+    max_calls_per_hour: Annotated[
+        int | None, typer.Option(min=1, help="Past this, the model answers without the teacher.")
+    ] = None,
+    teacher_timeout: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="How long an answer waits for it. [default: 10]"),
+    ] = None,
 ) -> None:
     """Answer predictions over HTTP. Set GROD_API_KEY to require a key.
 
-    When MODEL's folder is replaced, the new model takes over without a restart.
+    When MODEL's folder is replaced, the new model takes over without a restart. With --teacher,
+    texts are sent there; set GROD_TEACHER_API_KEY if it needs a key.
     """
     packages = ("fastapi", "fastapi_offline", "uvicorn", "prometheus_client", "python_multipart")
     require_extra("serve", "grod serve", *packages)
+    limits = {"max_error": max_error, "max_calls_per_hour": max_calls_per_hour}
     settings = Settings(
         max_body_bytes=max_body_mb * MEGABYTE,
         max_inputs=max_inputs,
@@ -50,6 +66,7 @@ def serve(
         api_key=api_key_from_environment(),
         log=log,
         max_log_bytes=max_log_mb * MEGABYTE,
+        teaching=_teaching(teacher, teacher_model, **limits, seconds=teacher_timeout),
     )
     keep_memory_flat()
     keep_to_cpu_limit()
@@ -58,5 +75,18 @@ def serve(
     from grod.serving.server import run_server
     from grod.storage.saved import locate, open_model
 
-    opener = partial(open_model, device=device, to_serve=True, embeddings_url=embeddings_url)
+    # A teacher's checks, and the examples that it is shown, are in the model's bank.
+    opener = partial(open_model, device=device, to_serve=not teacher, embeddings_url=embeddings_url)
     run_server(lambda: ModelFolder(locate(model), opener), settings, host, port)
+
+
+def _teaching(url: str | None, name: str | None, **limits: Any) -> Teaching | None:
+    given = {key: value for key, value in limits.items() if value is not None}
+    if url is None and name is None and not given:
+        return None
+    if not (url and name):
+        raise InputError(
+            "Give both --teacher and --teacher-model. Without them, --max-error, "
+            "--max-calls-per-hour and --teacher-timeout do not apply."
+        )
+    return Teaching(url, name, **given)

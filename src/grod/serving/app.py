@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from importlib import metadata, resources
 from typing import Annotated, Any
 
@@ -18,6 +18,7 @@ from grod.model import Prediction
 from grod.serving import feedback, reference, schemas
 from grod.serving.batching import Batcher, Failure, Job
 from grod.serving.bodies import BodyReader, discard_body
+from grod.serving.consulting import Consultant, Listener
 from grod.serving.monitoring import CountRequests, Monitor
 from grod.serving.pages import add_pages
 from grod.serving.parsing import parse_records
@@ -41,10 +42,20 @@ def open_app(folder: ModelFolder, settings: Settings) -> Iterator[FastAPI]:
         if settings.log is not None:
             wire = folder.current.wire
             traffic = stack.enter_context(open_log(settings.log, wire, settings.max_log_bytes))
-        yield _create_app(folder, traffic, settings)
+        listeners: list[Listener] = [traffic.record_label] if traffic else []
+        consultant = None
+        if settings.teaching is not None:
+            consultant = Consultant(settings.teaching, folder.current, listeners)
+            stack.enter_context(closing(consultant))
+        yield _create_app(folder, traffic, consultant, settings)
 
 
-def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Settings) -> FastAPI:
+def _create_app(
+    folder: ModelFolder,
+    traffic: TrafficLog | None,
+    consultant: Consultant | None,
+    settings: Settings,
+) -> FastAPI:
     wire = folder.current.wire
     app = FastAPI(
         title="grod",
@@ -56,6 +67,8 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
         exception_handlers={HTTPException: _refuse, RequestValidationError: _refuse_parameter},
     )
     monitor = Monitor(folder, traffic)
+    if consultant is not None:
+        monitor.registry.register(consultant)
     batcher = Batcher(folder, settings.max_queue, monitor, traffic)
     bodies = BodyReader(settings)
     guard = [_key_check(settings.api_key)] if settings.api_key else []
@@ -78,11 +91,14 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
                 predictions = await _unless_hung_up(job, request)
             finally:
                 batcher.withdraw(job)
-        # A broken model must show up as an outage, not as a stream of unknowns.
-        failures = [each for each in predictions if isinstance(each, Failure)]
-        if failures and len(failures) == len(predictions):
-            raise HTTPException(failures[0].status, failures[0].detail)
-        answers = [{"id": job.id_of(each.row), **_public(each)} for each in predictions]
+            # A broken model must show up as an outage, not as a stream of unknowns.
+            failures = [each for each in predictions if isinstance(each, Failure)]
+            if failures and len(failures) == len(predictions):
+                raise HTTPException(failures[0].status, failures[0].detail)
+            answers = [{"id": job.id_of(each.row), **_public(each)} for each in predictions]
+            if consultant is not None:
+                gains = await consultant.consult(job, records, batcher.thread)
+                answers = [answer | more for answer, more in zip(answers, gains, strict=True)]
         return JSONResponse({"predictions": answers})
 
     @app.post(
@@ -97,6 +113,9 @@ def _create_app(folder: ModelFolder, traffic: TrafficLog | None, settings: Setti
             labels = feedback.parse_feedback(body, folder.current.model.labels, settings.max_inputs)
             given = await feedback.record_feedback(traffic, labels)
         monitor.feedback.inc(len(given))
+        for each in given:
+            if consultant is not None:
+                consultant.forget(each.content)
         return feedback.receipt(labels, given)
 
     @app.head("/classes", dependencies=guard, include_in_schema=False)

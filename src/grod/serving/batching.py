@@ -37,6 +37,7 @@ class Job:
     trial: bool
     done: asyncio.Future[list[Prediction]]
     predictions: list[Prediction] = field(default_factory=list)
+    models: list[Served] = field(default_factory=list)  # that made each prediction
     token: str = field(default_factory=lambda: secrets.token_hex(8))
 
     def id_of(self, row: int) -> str:
@@ -58,7 +59,7 @@ class Batcher:
         self._queued = 0
         self._worker: asyncio.Task[None] | None = None
         # Always the same thread: tokenizers are not thread-safe, and one batch uses every core.
-        self._thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="grod-model")
+        self.thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="grod-model")
         monitor.queued.set_function(lambda: self._queued)
 
     def submit(self, records: list[Record], *, explain: bool, trial: bool) -> Job:
@@ -89,10 +90,11 @@ class Batcher:
             served = self._folder.current  # Read once, so that models change between batches.
             jobs, records = self._next_batch(served.wire.batch_inputs)
             predictions = await loop.run_in_executor(
-                self._thread, _decide, served, records, jobs[0].explain
+                self.thread, _decide, served, records, jobs[0].explain
             )
             for job, prediction in zip(jobs, predictions, strict=True):
                 job.predictions.append(prediction)
+                job.models.append(served)
             for job in jobs:
                 if not job.waiting and not job.done.done():
                     job.done.set_result(job.predictions)

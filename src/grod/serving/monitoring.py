@@ -65,16 +65,16 @@ class Monitor(Collector):
         ):
             yield GaugeMetricFamily(f"grod_{name}", meaning, value)
         yield InfoMetricFamily("grod_model", "The model being served.", {"model": served.digest})
-        yield _by_outcome(
+        yield by_outcome(
             "grod_reloads", "New models found.", loaded=folder.reloads, refused=folder.refusals
         )
         if traffic is not None:
-            yield _by_outcome(
+            yield by_outcome(
                 "grod_log_lines", "Lines to log.", written=traffic.written, dropped=traffic.dropped
             )
 
 
-def _by_outcome(name: str, meaning: str, **counts: int) -> Metric:
+def by_outcome(name: str, meaning: str, **counts: int) -> Metric:
     family = CounterMetricFamily(name, meaning, labels=["outcome"])
     for outcome, count in counts.items():
         family.add_metric([outcome], count)

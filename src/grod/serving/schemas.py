@@ -52,6 +52,11 @@ class Prediction(BaseModel):
     alternatives: list[str] = Field(
         description='Other classes worth offering as "did you mean", likeliest first. Often empty.'
     )
+    decided_by: Literal["model", "teacher"] | None = Field(
+        None,
+        description="Present only with a teacher: who gave label and unknown. The other fields are "
+        "always the model's.",
+    )
     truncated: bool = Field(
         False, description="Present, and true, only when the model read just the text's beginning."
     )

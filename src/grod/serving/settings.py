@@ -4,10 +4,24 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from grod._util.checks import check_open_share, check_positive
 from grod.errors import InputError
 
 API_KEY_VARIABLE = "GROD_API_KEY"
 MEGABYTE = 2**20
+
+
+@dataclass(frozen=True)
+class Teaching:
+    url: str = field(repr=False)
+    model: str
+    max_error: float = 0.05  # the target for disagreement with the teacher
+    max_calls_per_hour: int | None = None
+    seconds: float = 10  # that a request waits for the teacher
+
+    def __post_init__(self) -> None:
+        check_open_share("--max-error", self.max_error)
+        check_positive("--teacher-timeout", self.seconds)
 
 
 @dataclass(frozen=True)
@@ -18,6 +32,7 @@ class Settings:
     api_key: str | None = field(default=None, repr=False)
     log: Path | None = None
     max_log_bytes: int = 256 * MEGABYTE  # with its images
+    teaching: Teaching | None = None
     # The queue counts inputs, so large ones need a bound of their own: this many full bodies.
     max_held_bodies: int = 32
     # A stalled upload must not hold memory for ever.

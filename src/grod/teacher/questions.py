@@ -86,6 +86,7 @@ class Questions:
 
     def __init__(self, model: Model) -> None:
         self.classes, bank = classes_of(model), model.detector.bank
+        self.key = hash(frozenset(self.classes.items()))  # An answer is good while this is equal.
         kept = zip(bank.previews, bank.origins, strict=True)
         self._shown = bank.take(np.flatnonzero(["text" in x and by_person(by) for x, by in kept]))
 

@@ -1,0 +1,56 @@
+"""Which of a served model's answers may stand, by the teacher's checks of that model."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from grod.data.origins import CHECK
+from grod.detector.routing import error_bounds, routing_curve
+from grod.model import Model, Prediction
+from grod.teacher import learning
+
+
+class Gate:
+    """It only ever adds to what the model itself rejects."""
+
+    def __init__(self, model: Model, max_error: float) -> None:
+        self._max_error, self._weight = max_error, learning.doubt_weight(model)
+        self._checks: deque[tuple[float, bool]] = deque(maxlen=learning.most_checks(max_error))
+        # Until there are enough checks, a threshold that labelled rows have set will do.
+        self._threshold = math.inf if model.calibration.rows else -math.inf
+        if (found := model.detector.left_out) is not None:
+            bank = model.detector.bank
+            rows = np.flatnonzero((np.array(bank.origins) == CHECK) & ~bank.trained)
+            risks = found.ood_scores[rows] + self._weight * (1 - found.confidences[rows])
+            self._checks.extend(zip(risks, found.guesses[rows] != bank.classes[rows], strict=True))
+            if len(rows):  # Most of such a model's rows were picked, and back no threshold.
+                self._threshold = math.inf if model.calibration.bound else -math.inf
+            self._set_threshold()
+
+    @property
+    def checked_share(self) -> float:
+        return learning.CHECKED_SHARE if self._has_enough else 1.0
+
+    @property
+    def _has_enough(self) -> bool:
+        return len(self._checks) >= learning.fewest_checks(self._max_error)
+
+    def passes(self, prediction: Prediction) -> bool:
+        return not prediction.unknown and self._risk(prediction) <= self._threshold
+
+    def add_check(self, prediction: Prediction, label: str) -> None:
+        self._checks.append((self._risk(prediction), label != prediction.best_guess))
+        self._set_threshold()
+
+    def _risk(self, prediction: Prediction) -> float:
+        assert prediction.ood_score is not None and prediction.confidence is not None
+        return prediction.ood_score + self._weight * (1 - prediction.confidence)
+
+    def _set_threshold(self) -> None:
+        if self._has_enough:
+            risks, wrong = map(np.array, zip(*self._checks, strict=True))
+            routed, errors = routing_curve(risks, wrong)
+            counts = routed[error_bounds(errors, routed, None) <= self._max_error]
+            # An input's score differs from batch to batch by rounding.
+            self._threshold = np.sort(risks)[counts[-1] - 1] + 1e-4 if len(counts) else -math.inf
