@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from importlib import metadata
 
 import numpy as np
@@ -18,6 +19,7 @@ from PIL import Image
 from pyarrow import parquet
 
 import grod
+from benchmarks.teaching.replay import chat_server
 from grod.data import ImageRef
 from grod.data.resizing import PLAIN_PROCESSORS, to_pixels
 from grod.graph.feeds import ImageFeeder
@@ -27,10 +29,10 @@ from tests.review.reviews import Tab, contents, running
 from tests.serving import fakes
 
 
-def installed_by(folder):
+def installed_by(folder, *more):
     """The distributions that installing the export's requirements would bring."""
     lines = (folder / "requirements.txt").read_text().splitlines()
-    waiting, found = [line for line in lines if not line.startswith("#")], set()
+    waiting, found = [*more, *(line for line in lines if not line.startswith("#"))], set()
     while waiting:
         wanted = Requirement(waiting.pop())
         name = canonicalize_name(wanted.name)
@@ -42,8 +44,12 @@ def installed_by(folder):
 
 @pytest.fixture(scope="module")
 def light_python(exports):
+    return python_with(exports / "int8")
+
+
+def python_with(folder, *more):
     """The start of a command that runs code as if nothing else were installed."""
-    allowed = installed_by(exports / "int8") | {"grod-ood"}
+    allowed = installed_by(folder, *more) | {"grod-ood"}
     blocked = [
         module
         for module, owners in metadata.packages_distributions().items()
@@ -112,6 +118,30 @@ def test_predict_calibrate_and_serve(exports, light_grod, tmp_path, name):
             assert server.wait(60) == 0
         finally:
             server.kill()
+
+
+def test_serve_learns_from_a_teacher_with_only_its_client_added(exports, tmp_path):
+    folder = shutil.copytree(exports / "int8", tmp_path / "export")
+    truth = dict(zip(*tiny.texts(20, seed=7), strict=True))
+    command = python_with(folder, "openai")("runpy.run_module('grod', run_name='__main__')")
+    with chat_server(lambda text: truth.get(text, "(unknown)")) as chat:
+        command += ["serve", str(folder), "--port", "0", "--learn"]
+        command += ["--teacher", chat.url, "--teacher-model", "big"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+            try:
+                url = next(filter(None, (re.search(r"http://\S+", x) for x in server.stderr)))
+                with fakes.client_of(url[0]) as client:
+                    fakes.post(client, *truth)
+                    reloads = partial(fakes.metric, client, "grod_reloads_total", outcome="loaded")
+                    fakes.wait_until(reloads)
+                server.send_signal(signal.SIGTERM)
+                assert server.wait(60) == 0
+            finally:
+                server.kill()
+    assert grod.load(folder)._model.detector.bank.origins.count("check") >= 25
+    inputs = list(truth)[:1]
+    expected = [(each.unknown, each.p_value) for each in grod.load(folder).decide(inputs)]
+    assert decided_by_the_graph(folder, inputs) == expected
 
 
 @pytest.mark.parametrize("name", ["int8", "image"])

@@ -26,7 +26,8 @@ def log(tmp_path):
 
 def entries(*contents):
     return [
-        Entry("2030-01-01T00:00:00.000Z", "id", "0" * 12, content, None, "red") for content in contents
+        Entry("2030-01-01T00:00:00.000Z", "id", "0" * 12, content, None, "red")
+        for content in contents
     ]
 
 

@@ -1,17 +1,21 @@
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 
+import numpy as np
 import pytest
 
 import grod
 from grod.data import read_examples
-from grod.serving import calling
+from grod.serving import calling, learner
 from grod.serving.reloading import ModelFolder
 from grod.serving.settings import Teaching
+from grod.storage.destination import claim
 from grod.storage.saved import open_model
+from grod.teacher.learning import Lesson, as_examples, forgetting, taught
 from tests.serving.fakes import metric, post, serving_folder, wait_until
 from tests.teacher.topics import embed, from_names, from_rows, topic_of, traffic
 
@@ -149,3 +153,58 @@ def test_a_wrong_key_stops_the_start_and_an_outage_does_not(serve, chat):
 def test_the_options_go_together(grod_cli, options):
     done = grod_cli("serve", "model", *options)
     assert done.status == 2 and "--teacher-model" in done.err
+
+
+LEARN = {"learn": True}
+
+
+def test_it_learns_so_that_the_teachers_share_falls(serve, tmp_path, monkeypatch):
+    monkeypatch.setattr(learner, "REST_FACTOR", 0)
+    texts, local, differs = traffic(750), [], []
+    with serve(from_names(), LEARN, max_error=0.1) as client:
+        for batch in np.reshape(texts, (5, -1)).tolist():
+            old, answers = client.get("/health").json()["model"], decide(client, *batch)
+            own = [
+                a[0] != topic_of(x) for a, x in zip(answers, batch, strict=True) if a[1] == "model"
+            ]
+            local.append(len(own) / len(batch))
+            differs += own
+            if len(batch) - len(own) >= learner.ENOUGH_LESSONS:
+                wait_until(lambda old=old: client.get("/health").json()["model"] != old)
+        wait_until(lambda: client.get("/health").json()["max_error_against"] == "teacher")
+        assert metric(client, "grod_updates_total", outcome="failed") == 0
+    assert local[0] == 0 and local[-1] > 0.6 and np.mean(differs) < 0.2
+    with serve(max_error=0.1) as client:  # After a restart, the stored checks go on counting.
+        assert decide(client, SURE) == [("billing", "model")]
+
+
+def test_feedback_is_learnt_outranks_the_teacher_and_waits_for_another_writer(
+    serve, chat, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(learner, "LONGEST_WAIT", 0.05)
+    chat.answer = lambda _: "delivery"
+    with serve(from_rows(), LEARN | {"log": tmp_path / "log.jsonl"}) as client:
+        with claim(tmp_path / "model", overwrite=True):
+            (answer,) = post(client, STRANGE).json()["predictions"]
+            client.post("/feedback", json={"feedback": [{"id": answer["id"], "label": "login"}]})
+            wait_until(lambda: metric(client, "grod_updates_total", outcome="failed"))
+        wait_until(lambda: metric(client, "grod_reloads_total", outcome="loaded"))
+        assert post(client, STRANGE).json()["predictions"][0]["best_guess"] == "login"
+        post(client, "opera")  # The exit learns what is still waiting.
+    bank = open_model(tmp_path / "model", backbone=embed).detector.bank
+    assert bank.origins[90:] == ["feedback", "check"] and bank.labels[bank.classes[90]] == "login"
+
+
+def test_only_the_newest_answers_are_kept_and_all_of_peoples():
+    texts = traffic(300, topics=["billing", "delivery"])
+    lessons = [Lesson(x, topic_of(x), "teacher" if i % 3 else "check") for i, x in enumerate(texts)]
+    lessons.insert(0, Lesson("zebra zebra", "rare", "teacher"))
+    model = taught(from_rows()._model, as_examples(lessons, "traffic"), 0.1)
+    bank = forgetting(model, checks=20, answers=90).detector.bank
+    assert Counter(bank.origins) == {"": 90, "check": 20, "teacher": 71}
+    assert bank.digests[-1] == model.detector.bank.digests[-1] and bank.class_sizes.all()
+
+
+def test_learning_needs_something_to_learn_from_and_a_folder(grod_cli, tmp_path):
+    assert "--teacher" in grod_cli("serve", tmp_path, "--learn").err
+    assert "not a folder" in grod_cli("serve", "a/b", "--learn", "--log", tmp_path / "x.jsonl").err

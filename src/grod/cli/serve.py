@@ -50,6 +50,9 @@ def serve(
         float | None,
         typer.Option(metavar="SECONDS", help="How long an answer waits for it. [default: 10]"),
     ] = None,
+    learn: Annotated[
+        bool, typer.Option("--learn", help="Update MODEL with the teacher's answers and feedback.")
+    ] = False,
 ) -> None:
     """Answer predictions over HTTP. Set GROD_API_KEY to require a key.
 
@@ -67,7 +70,10 @@ def serve(
         log=log,
         max_log_bytes=max_log_mb * MEGABYTE,
         teaching=_teaching(teacher, teacher_model, **limits, seconds=teacher_timeout),
+        learn=learn,
     )
+    if learn and not Path(model).expanduser().is_dir():
+        raise InputError(f"--learn updates MODEL in place, and {model} is not a folder here.")
     keep_memory_flat()
     keep_to_cpu_limit()
 
@@ -76,7 +82,8 @@ def serve(
     from grod.storage.saved import locate, open_model
 
     # A teacher's checks, and the examples that it is shown, are in the model's bank.
-    opener = partial(open_model, device=device, to_serve=not teacher, embeddings_url=embeddings_url)
+    lean = not (teacher or learn)
+    opener = partial(open_model, device=device, to_serve=lean, embeddings_url=embeddings_url)
     run_server(lambda: ModelFolder(locate(model), opener), settings, host, port)
 
 

@@ -19,6 +19,7 @@ from grod.serving import feedback, reference, schemas
 from grod.serving.batching import Batcher, Failure, Job
 from grod.serving.bodies import BodyReader, discard_body
 from grod.serving.consulting import Consultant, Listener
+from grod.serving.learner import Learner
 from grod.serving.monitoring import CountRequests, Monitor
 from grod.serving.pages import add_pages
 from grod.serving.parsing import parse_records
@@ -43,17 +44,22 @@ def open_app(folder: ModelFolder, settings: Settings) -> Iterator[FastAPI]:
             wire = folder.current.wire
             traffic = stack.enter_context(open_log(settings.log, wire, settings.max_log_bytes))
         listeners: list[Listener] = [traffic.record_label] if traffic else []
+        learner = Learner(folder, settings) if settings.learn else None
+        if learner is not None:
+            stack.enter_context(learner.running())
+            listeners.append(learner.add)
         consultant = None
         if settings.teaching is not None:
             consultant = Consultant(settings.teaching, folder.current, listeners)
             stack.enter_context(closing(consultant))
-        yield _create_app(folder, traffic, consultant, settings)
+        yield _create_app(folder, traffic, consultant, learner, settings)
 
 
 def _create_app(
     folder: ModelFolder,
     traffic: TrafficLog | None,
     consultant: Consultant | None,
+    learner: Learner | None,
     settings: Settings,
 ) -> FastAPI:
     wire = folder.current.wire
@@ -66,7 +72,7 @@ def _create_app(
         redoc_url=None,
         exception_handlers={HTTPException: _refuse, RequestValidationError: _refuse_parameter},
     )
-    monitor = Monitor(folder, traffic)
+    monitor = Monitor(folder, traffic, learner)
     if consultant is not None:
         monitor.registry.register(consultant)
     batcher = Batcher(folder, settings.max_queue, monitor, traffic)
@@ -116,6 +122,8 @@ def _create_app(
         for each in given:
             if consultant is not None:
                 consultant.forget(each.content)
+            if learner is not None:
+                learner.add(each.id, each.content, each.label, each.origin)
         return feedback.receipt(labels, given)
 
     @app.head("/classes", dependencies=guard, include_in_schema=False)

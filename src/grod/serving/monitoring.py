@@ -9,6 +9,7 @@ from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from grod.model import Prediction
+from grod.serving.learner import Learner
 from grod.serving.reloading import ModelFolder
 from grod.serving.traffic_log import TrafficLog
 
@@ -18,9 +19,12 @@ STATUSES = (200, 400, 401, 408, 413, 422, 499, 500, 502, 503)
 class Monitor(Collector):
     """No metric carries anything from a request, so their number cannot grow."""
 
-    def __init__(self, folder: ModelFolder, traffic: TrafficLog | None) -> None:
+    def __init__(
+        self, folder: ModelFolder, traffic: TrafficLog | None, learner: Learner | None = None
+    ) -> None:
         self._folder = folder
         self._traffic = traffic
+        self._learner = learner
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.requests = Counter(
@@ -68,6 +72,13 @@ class Monitor(Collector):
         yield by_outcome(
             "grod_reloads", "New models found.", loaded=folder.reloads, refused=folder.refusals
         )
+        if (learner := self._learner) is not None:
+            yield by_outcome(
+                "grod_updates",
+                "Updates by --learn.",
+                saved=learner.updates,
+                failed=learner.failures,
+            )
         if traffic is not None:
             yield by_outcome(
                 "grod_log_lines", "Lines to log.", written=traffic.written, dropped=traffic.dropped

@@ -57,6 +57,7 @@ class ModelFolder:
         self.refusals = 0
         self.stale = False  # whether the folder holds something that was refused
         self._open_model = open_model
+        self._opening = threading.Lock()  # Transformers changes global state while it loads.
         self._has_garbage = threading.Event()
         served = None
         while served is None:
@@ -81,6 +82,11 @@ class ModelFolder:
         finally:
             stop.set()
             thread.join()
+
+    def open_again(self) -> Model:
+        """A model of the caller's own, as the folder now holds it."""
+        with self._opening:
+            return self._open_model(self.path)
 
     def poll(self) -> None:
         """Try the folder if it has changed, and has stood still since the previous poll."""
@@ -118,7 +124,7 @@ class ModelFolder:
     def _load(self, snapshot: Snapshot) -> Served | None:
         """None if the folder changed meanwhile, since parts of two models may have been read."""
         try:
-            model = self._open_model(self.path)
+            model = self.open_again()
         except Exception:
             if _snapshot(self.path) == snapshot:
                 raise

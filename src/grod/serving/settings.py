@@ -33,6 +33,7 @@ class Settings:
     log: Path | None = None
     max_log_bytes: int = 256 * MEGABYTE  # with its images
     teaching: Teaching | None = None
+    learn: bool = False  # from the teacher and from feedback
     # The queue counts inputs, so large ones need a bound of their own: this many full bodies.
     max_held_bodies: int = 32
     # A stalled upload must not hold memory for ever.
@@ -48,6 +49,10 @@ class Settings:
             raise InputError(
                 f"--max-queue ({self.max_queue}) must be at least --max-inputs "
                 f"({self.max_inputs}), or a full request could never be accepted."
+            )
+        if self.learn and not (self.teaching or self.log):
+            raise InputError(
+                "--learn needs labels to learn from: a --teacher, or a --log for feedback."
             )
         if self.log is not None and self.log.suffix != ".jsonl":
             raise InputError(f"--log writes JSON Lines, so its name must end in .jsonl: {self.log}")
