@@ -26,6 +26,7 @@ TASKS = {
     "IMDB → Yelp": ["imdb/train", "imdb/test", "yelp/test"],
 }
 CLUTTERED = ("CLINC banking", "sofmattress")
+REVIEWS = 400  # of each of those files, since they are long
 HINT3_UNKNOWN = "NO_NODES_DETECTED"
 
 
@@ -62,6 +63,8 @@ class Task:
 
 def _rows(setup: Setup, name: str) -> tuple[list[Any], list[str]]:
     found = read_examples(setup.file(name), text_column="text", label_column="label")
+    if name.startswith(("imdb", "yelp")):
+        found = found.subset(range(REVIEWS))
     # Only IMDB has this tag, which would give its rows away.
     return [str(text).replace("<br />", " ") for text in found.inputs], found.labels
 

@@ -1,6 +1,8 @@
 """Run a text export with only ONNX Runtime, NumPy and the tokenizer.
 
 python examples/run_onnx.py EXPORT "Where is my parcel?" "Who won the match?"
+
+It takes the texts as they are. docs/preparation.md says what grod does to them first.
 """
 
 import json

@@ -11,6 +11,7 @@ from grod.errors import InputError, option
 
 AUTO, FROZEN = "auto", "frozen"
 FAST, BEST = "fast", "best"
+MULTILINGUAL_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SMALLEST_WHOLE_NUMBER = {
     "epochs": 1,
     "batch_size": 2,

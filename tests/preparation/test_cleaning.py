@@ -4,14 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.clutter import DEVELOPED_ON
+from benchmarks.clutter import DEVELOPED_ON, HELD_OUT
 from grod.preparation import clean
 
 MESSAGE = "My parcel has not turned up yet"
 ANSWER = "Your password has been reset."
 WROTE = "On Mon, 3 Mar 2025 at 09:14, Support <help@example.com> wrote:"
 HEADER = "From: Ann <ann@example.com>\nSent: Monday\nTo: Desk\nSubject: Late parcel"
-KINDS = DEVELOPED_ON
+KINDS = DEVELOPED_ON | HELD_OUT
 
 
 @pytest.mark.parametrize("kind", KINDS)

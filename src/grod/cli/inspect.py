@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,10 +12,11 @@ from grod._util.terminal import printable, printable_json
 from grod.cli import common
 
 if TYPE_CHECKING:
-    from grod.data import Summary
+    from grod.data import Examples, Summary
 
 _LISTED_CLASSES = 200
 _LISTED_SKIPS = 20
+_LISTED_CLEANED = 5
 _BAR_WIDTH = 30
 _PREVIEW_WIDTH = 200
 
@@ -27,6 +28,9 @@ def inspect(
     vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
     encoding: common.Encoding = None,
+    raw_text: Annotated[
+        bool, typer.Option("--raw-text", help="Do not show texts without their mail and HTML.")
+    ] = False,
 ) -> None:
     """Show what is read from DATA: the format, first rows, classes, skipped rows and problems."""
     from grod.cli.writers import open_output
@@ -37,17 +41,33 @@ def inspect(
         read_examples, data, text_column=text_column, vector_column=vector_column, encoding=encoding
     )
     try:
-        summary = summarise(read(label_column=label_column))
+        examples = read(label_column=label_column)
     except OnlyDecisions:
         if data == "-":  # It cannot be read twice.
             raise
-        summary = summarise(read(labelled=False))
-    lines = [printable_json(summary.to_dict(), 2)] if json else map(printable, _report(summary))
+        examples = read(labelled=False)
+    summary = summarise(examples)
+    cleaned = [] if raw_text else _cleaned(examples)
+    found = summary.to_dict() | ({"cleaned": cleaned} if cleaned else {})
+    lines = [printable_json(found, 2)] if json else map(printable, _report(summary, cleaned))
     with open_output(None, []) as out:
         out.write("\n".join(lines) + "\n")
 
 
-def _report(summary: Summary) -> Iterator[str]:
+def _cleaned(examples: Examples) -> list[dict[str, Any]]:
+    """The rows that lose mail or mark-up. Typos need a model's words, so they are not mended."""
+    from grod.preparation import clean
+
+    texts = zip(examples.rows, examples.inputs, strict=True)
+    found = ((row, text, clean(text)) for row, text in texts if isinstance(text, str))
+    return [
+        {"row": row, "read_as": read[:_PREVIEW_WIDTH]}
+        for row, text, read in found
+        if read.split() != text.split()
+    ]
+
+
+def _report(summary: Summary, cleaned: list[dict[str, Any]]) -> Iterator[str]:
     from grod.data.cells import listing, quoted
     from grod.data.table import describe_layout
 
@@ -63,6 +83,7 @@ def _report(summary: Summary) -> Iterator[str]:
         "Rows": f"{summary.rows:,} usable, {len(summary.skipped):,} skipped",
         "Duplicates": f"{summary.duplicates:,}",
         "Conflicts": f"{len(summary.conflicts):,}",
+        "Cleaned": cleaned and f"{len(cleaned):,}",
         **{
             unit.title(): f"{n['min']:,} to {n['max']:,}, median {n['median']:,.0f}"
             for unit, n in summary.lengths.items()
@@ -76,6 +97,8 @@ def _report(summary: Summary) -> Iterator[str]:
         for entry in summary.preview
     ]
     yield from _section("Preview", preview, len(preview))
+    read = [f"row {entry['row']}: {quoted(entry['read_as'], _PREVIEW_WIDTH)}" for entry in cleaned]
+    yield from _section("Cleaned, as a model reads them", read, _LISTED_CLEANED)
     yield from _section("Rows per class", _class_lines(summary.classes), _LISTED_CLASSES)
     skipped = [f"row {entry.row}: {entry.reason}" for entry in summary.skipped]
     yield from _section("Skipped", skipped, _LISTED_SKIPS)

@@ -35,6 +35,7 @@ _LAST_FIELDS = ("alternatives", "truncated")
 # The table's widths come from its first rows: no more than the predictor decides at once.
 _MEASURED_ROWS = 32
 _HELD_ERRORS = 1_000
+_READ_WIDTH = 300
 
 
 def write_predictions(pairs: Pairs, format: Literal["table", "jsonl", "csv"], out: TextIO) -> None:
@@ -79,7 +80,8 @@ def _csv(pairs: Pairs, terminal: bool) -> Iterator[str]:
         if pair[1].error is None:
             break
     explained = len(head) == _HELD_ERRORS or any(p.top_classes is not None for _, p in head)
-    fields = _FIELDS + ((*_EXPLANATIONS, *_LAST_FIELDS, "words") if explained else _LAST_FIELDS)
+    last = (*_EXPLANATIONS, *_LAST_FIELDS, "words", "read_as") if explained else _LAST_FIELDS
+    fields = _FIELDS + last
     own = dict.fromkeys(name for record, _ in head for name in own_cells(record))
     yield line(["row", *renamed(list(own), {"row", *fields}), *fields])
     late: set[str] = set()
@@ -142,7 +144,7 @@ def _table(pairs: Pairs) -> Iterator[str]:
             yield line(p.row, _decision(p), "", "", printable(p.error))
             continue
         shown = printable(_path(record) or _excerpt(record))
-        shown += " (truncated)" if p.truncated else ""
+        shown += " (truncated)" * p.truncated + " (unreadable)" * p.unreadable
         yield line(p.row, _decision(p), f"{p.confidence:.3f}", f"{p.p_value:.3f}", shown)
         yield from (" " * 9 + reason for reason in _explanation(p))
 
@@ -162,6 +164,8 @@ def _excerpt(record: Record) -> str:
 
 
 def _explanation(prediction: Prediction) -> Iterator[str]:
+    if prediction.read_as is not None:
+        yield f"read as: {quoted(prediction.read_as, _READ_WIDTH)}"
     if prediction.alternatives:
         yield printable(f"alternatives: {', '.join(map(str, prediction.alternatives))}")
     if prediction.words:

@@ -9,6 +9,7 @@ from grod.errors import InputError
 TABLE_HEADER = re.compile(r" *row +decision +confidence +p-value +input\s*")
 _ANSWERS = ("label", "unknown", "best_guess", "confidence", "ood_score", "p_value", "error")
 OTHER_FIELDS = {"row", "top_classes", "nearest", "alternatives", "truncated", "words"}
+OTHER_FIELDS |= {"unreadable", "read_as"}
 
 
 class OnlyDecisions(InputError):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -19,6 +20,7 @@ from grod.embedders.batches import batches, check_finite, warn_of_truncation
 from grod.embeddings import Embeddings
 from grod.model.bank_rows import nearest_rows
 from grod.model.info import ModelInfo
+from grod.model.language import LanguageWatch
 from grod.model.prediction import Prediction
 from grod.model.words import deciding_words
 from grod.preparation import RAW, Preparation
@@ -84,8 +86,13 @@ class Model:
         warn_of_truncation(truncated, len(inputs))
 
     def _run(self, read: Sequence[Input]) -> tuple[Embeddings, Decisions]:
+        self._language.observe(read)
         embeddings, scored = self.embedder.run(read, self.detector.scorer)
         return embeddings, self.with_unreadable(scored, read)
+
+    @cached_property
+    def _language(self) -> LanguageWatch:
+        return LanguageWatch(self.preparation)
 
     def decide(self, inputs: Any, *, explain: bool = False) -> list[Prediction]:
         """One prediction per input, in order."""
@@ -144,7 +151,7 @@ class Model:
             yield answer
 
     def _scored(self, texts: list[str]) -> Decisions:
-        return self._run(texts)[1]
+        return self.embedder.run(texts, self.detector.scorer)[1]
 
 
 def offered_classes(probabilities: np.ndarray) -> list[int]:

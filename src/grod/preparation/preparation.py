@@ -15,15 +15,16 @@ from grod.data.labels import fold
 from grod.data.prepared import PreparedText, as_given
 from grod.preparation.cleaning import clean
 from grod.preparation.legibility import Legibility, symbols
-from grod.preparation.spelling import Speller, english_words, prose_words
+from grod.preparation.spelling import Speller, english_words, is_common_english, prose_words
 
 # A word is the model's own from this many distinct rows on. A row's rarer words are then mended
 # as a new input's would be, which leaving one out relies on, and they are not stored.
 FEWEST_ROWS = 2
 # A vocabulary is of the data's language if it has this share of its words whole.
 FAMILIAR_SHARE = 0.7
-# A text of so many words, with no more than this share of them known, is in another language.
-FOREIGN_WORDS, FOREIGN_SHARE = 3, 0.5
+# A text of so many words is in another language if half of them are not everyday ones. Further
+# down, an English vocabulary has the commonest words of other languages too.
+FOREIGN_WORDS, EVERYDAY_WORDS = 3, 8000
 # Where more of the rows than this are unreadable, such texts are what the model is for.
 MOST_UNREADABLE, FEWEST_UNREADABLE = 0.01, 2
 # Words are mended and learnt in this many characters of a text.
@@ -100,7 +101,14 @@ class Preparation:
 
     def is_foreign(self, text: str) -> bool:
         """Whether the text is in a language that the encoder lacks."""
-        return bool(self.vocabulary) and self._has_odd_words(text)
+        words = _LETTERS.findall(text[:1000].lower()) if self.vocabulary else []
+        odd = [word for word in words if word not in self._everyday]
+        if self.mends and len(words) >= FOREIGN_WORDS and 2 * len(odd) >= len(words):
+            odd = [word for word in odd if not is_common_english(word)]
+        # A script that is written without spaces has a word in every few characters.
+        count = sum(1 if word.isascii() else len(word) // 4 + 1 for word in odd)
+        total = count + len(words) - len(odd)
+        return total >= FOREIGN_WORDS and 2 * count >= total
 
     def _read(self, given: str) -> str:
         text = self._mended(clean(given))
@@ -112,18 +120,9 @@ class Preparation:
         start = text[:SCANNED_CHARACTERS]
         mended = self._speller.mend(start) if self.mends else start
         # Mending another language's words would only make it look familiar.
-        if mended == start or (self.vocabulary and self._has_odd_words(mended)):
+        if mended == start or self.is_foreign(mended):
             return text
         return mended + text[SCANNED_CHARACTERS:]
-
-    def _has_odd_words(self, text: str) -> bool:
-        words = _LETTERS.findall(text[:1000].lower())
-        # A script that is written without spaces has a word in every few characters.
-        odd = sum(
-            1 if w.isascii() else len(w) // 4 + 1 for w in words if w not in self._speller.known
-        )
-        known = sum(word in self._speller.known for word in words)
-        return odd + known >= FOREIGN_WORDS and known <= FOREIGN_SHARE * (odd + known)
 
     def _words_with(self, texts: Iterable[str], class_names: Iterable[str]) -> list[str]:
         rows = ({w[0].lower() for w in prose_words(text[:SCANNED_CHARACTERS])} for text in texts)
@@ -135,6 +134,10 @@ class Preparation:
     @cached_property
     def _speller(self) -> Speller:
         return Speller(self.own_words, self.vocabulary)
+
+    @cached_property
+    def _everyday(self) -> set[str]:
+        return {*self.own_words, *self.vocabulary[: EVERYDAY_WORDS if self.mends else None]}
 
     @cached_property
     def _legibility(self) -> Legibility:

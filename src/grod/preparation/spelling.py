@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from string import ascii_lowercase
 
 SHORTEST = 4
 # The shortest that are mended to a word that the training rows lack. A capital may mark a name.
 SHORTEST_FOR_VOCABULARY, SHORTEST_CAPITALISED = 5, 7
+# The dictionary's count for words such as "pice", which are likelier to be a typo of an own word.
+RARE_COUNT = 50
 MOST_MENDS = 100  # in one text
 # A word of prose: ASCII letters that are no part of a path, an address, a number or a call.
 _WORD = re.compile(
@@ -41,22 +43,28 @@ class Speller:
     def _search(self, word: str) -> str | None:
         near = self.known.intersection(_edits(word))
         is_contraction = word.endswith("nt") and word[:-2] in self.known  # as "havent" is
-        if not near or is_contraction or word in english_words():
+        if not near or is_contraction or is_common_english(word):
             return None
         near = {each for each in near if sorted(each) == sorted(word)} or near
         if own := near & self._own.keys():
             return min(own, key=self._own.__getitem__)
+        if word in english_words():
+            return None
         # A known word with one more letter is often a new word, as "crypto" is.
         near = near - {word[:-1]} if len(word) >= SHORTEST_FOR_VOCABULARY else set()
         return min(near, key=self._vocabulary.__getitem__, default=None)
 
 
 @cache
-def english_words() -> frozenset[str]:
+def english_words() -> Mapping[str, int]:
     """An encoder has few words whole, so only a dictionary tells "warranty" from a typo."""
     from spellchecker import SpellChecker
 
-    return frozenset(SpellChecker("en").word_frequency.dictionary)
+    return SpellChecker("en").word_frequency.dictionary
+
+
+def is_common_english(word: str) -> bool:
+    return english_words().get(word, 0) > RARE_COUNT
 
 
 def prose_words(text: str) -> Iterator[re.Match[str]]:

@@ -19,7 +19,7 @@ from grod.embeddings import Embeddings
 from grod.encoders import Encoder, Views
 from grod.errors import option
 from grod.model.bank_rows import bank_of
-from grod.options import AUTO, BEST, FROZEN, Options
+from grod.options import AUTO, BEST, FROZEN, MULTILINGUAL_BACKBONE, Options
 from grod.preparation import Preparation
 from grod.training.defaults import DEFAULTS, complete, usual_layers
 from grod.training.pace import Pace, duration, fine_tuning_passes
@@ -28,7 +28,6 @@ from grod.training.sets import preparation_for
 
 log = logging.getLogger(__name__)
 
-MULTILINGUAL_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 LARGER_BACKBONES = {
     DEFAULTS["text"].backbone: "sentence-transformers/all-mpnet-base-v2",
     MULTILINGUAL_BACKBONE: "sentence-transformers/paraphrase-multilingual-mpnet-base-v2",

@@ -74,6 +74,9 @@ function toNumber(word) {
 function reason(prediction, health) {
   const { best_guess: guess, p_value: p, alternatives } = prediction;
   if (prediction.error) return `This input cannot be used: ${prediction.error}.`;
+  if (prediction.unknown && prediction.unreadable) {
+    return "There is nothing here that the model can read: only numbers, random letters or emoji that it was never taught.";
+  }
   if (!prediction.unknown) {
     const others = alternatives.length ? ` It could also be ${alternatives.map(quoted).join(" or ")}.` : "";
     const chance = prediction.confidence > 0.99 ? "over 99%" : `${Math.round(100 * prediction.confidence)}%`;
@@ -107,6 +110,7 @@ function showVector(vector, prediction) {
 function showText(text, prediction) {
   const marks = (prediction.words ?? []).map(({ word }) => element("mark", "", word));
   const shown = [element("h3", "note", "Message"), element("p", "verbatim", text.trim())];
+  if (prediction.read_as) shown.push(element("h3", "note read-as", "As the model read it"), element("p", "verbatim", prediction.read_as));
   const title = prediction.unknown ? "Least familiar words:" : "Deciding words:";
   if (marks.length) shown.push(element("p", "note words", title, ...marks.flatMap((mark) => [" ", mark])));
   return shown;
