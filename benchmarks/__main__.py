@@ -37,6 +37,7 @@ BENCHMARKS = {
     "promise": "bank:promise",
     "fit": "bank:fitting",
     "large": "bank:large",
+    "rare": "rare_classes:shares",
     "copies": "near_copies:quality",
     "grouping": "near_copies:speed",
     "scale": "scale:training",

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from grod.data.near_copies import unknown_fingerprints
-from grod.detector import fitting, votes
+from grod.detector import fitting, gains, votes
 from grod.detector.bank import UNKNOWN
 from grod.detector.detector import CalibrationSet, Detector
 from grod.embeddings import Embeddings
@@ -159,7 +159,8 @@ def test_landmarks_cover_even_the_smallest_class():
 def test_a_small_class_beside_large_ones_is_mostly_accepted(monkeypatch):
     bank, small = bank_of(np.append(np.arange(900) % 3, [3] * 10)), np.full(200, 3)
     assert rejected(Detector.fit(bank, FIVE_PERCENT), small).mean() < 0.25
-    monkeypatch.setattr(fitting, "GAIN_POWER", 0)
+    monkeypatch.setattr(gains, "GAIN_POWER", 0)
+    monkeypatch.setattr(gains, "BOOST_POWER", 0)
     assert rejected(Detector.fit(bank, FIVE_PERCENT), small).mean() > 0.5
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from grod._util.arrays import chunks, unit_length
 from grod.detector import style
-from grod.detector.bank import UNKNOWN, Bank
+from grod.detector.bank import Bank
+from grod.detector.gains import full_boosts, need, size_gains
 from grod.detector.votes import (
     MOST_EXACT_ROWS,
     Arrays,
@@ -29,8 +30,6 @@ RIDGE = 0.05
 ORIGIN_RIDGE = 1e-3
 # The kernel's width, in median squared distances from a centre to the nearest other one.
 BANDWIDTH = 1.25
-# A class with a tenth of the typical row's class size has its vote raised by 10 ** this.
-GAIN_POWER, LARGEST_GAIN = 0.2, 3.0
 FEWEST_LANDMARKS = 6_000
 # Past this many rows, the points are projected on their principal axes.
 PROJECTED_FROM, AXES, ROWS_FOR_AXES = 4_000, 512, 16_000
@@ -96,7 +95,11 @@ def fit_votes(
         if exact
         else solve_on_landmarks(kernel, targets, RIDGE, centres, together)
     )
-    gains = _gains(targets[:groups].sum(axis=0))
+    votes, sizes = votes[judged] if queries else votes[:groups], targets[:groups].sum(axis=0)
+    gains, boosts = size_gains(sizes), full_boosts(sizes)
+    overall_need, needs = need(boosts, targets[:groups], votes, family)
+    if overall_need and boosts.max() > 1:
+        tensors["boosts"] = boosts**overall_need
     scorer = VoteScorer(
         tensors | {"coefficients": coefficients * gains},
         dict(bank.view_weights),
@@ -106,10 +109,13 @@ def fit_votes(
         total_weight=TOTAL_WEIGHT,
         nearest_weight=NEAREST_WEIGHT,
     )
-    votes = votes[judged] if queries else votes[:groups]
-    votes *= gains
-    nearest = _nearest_other(kernel, family, judged, centres)
-    return scorer, votes, scorer.ood_scores(votes, nearest, distances, np).astype(np.float64)
+    nearest, scores = _nearest_other(kernel, family, judged, centres), np.empty(len(votes))
+    for part in chunks(len(votes)):
+        own = {view: each[part] for view, each in distances.items()}
+        votes[part], scores[part] = scorer.answers(
+            votes[part] * gains, nearest[part], own, boosts ** needs[part, None], np
+        )
+    return scorer, votes, scores
 
 
 def _targets(bank: Bank) -> Any:
@@ -218,12 +224,3 @@ def _landmarks(classes: np.ndarray, count: int) -> np.ndarray:
         own[order]
     ]
     return np.sort(order[share_before.argsort(kind="stable")[:count]])
-
-
-def _gains(sizes: np.ndarray) -> np.ndarray:
-    """A factor for each column of votes. A small class's rows lie further apart, and vote less."""
-    known = np.sort(sizes[:UNKNOWN])
-    typical = known[np.searchsorted(known.cumsum(), known.sum() / 2)]
-    gains = ((typical / sizes.clip(min=1)) ** GAIN_POWER).clip(1, LARGEST_GAIN)
-    gains[UNKNOWN] = 1
-    return gains.astype(np.float32)

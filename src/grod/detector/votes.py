@@ -28,6 +28,8 @@ MOST_EXACT_ROWS = 16_000  # Past this many rows, the centres are a sample of lan
 DISTANCE_WEIGHT = 0.25
 # Whatever the classes, the lower view's distance counts from this many standard deviations on.
 EXCESS_FROM = 3.5
+# The power of a rare class's boost that the OOD score takes. All of it would let unknowns in.
+BOOST_IN_SCORE = 0.5
 # The temperature when too few rows can fit it.
 USUAL_TEMPERATURE = 0.065
 
@@ -71,18 +73,22 @@ class VoteScorer:
             )
             for view in self.style_views
         }
-        return votes, self.ood_scores(votes, xp.amax(kernel, axis=1), distances, xp)
+        return self.answers(votes, xp.amax(kernel, axis=1), distances, tensors.get("boosts"), xp)
 
-    def ood_scores(self, votes: Any, nearest: Any, distances: Mapping[str, Any], xp: Any) -> Any:
+    def answers(
+        self, votes: Any, nearest: Any, distances: Arrays, boosts: Any, xp: Any
+    ) -> tuple[Any, Any]:
+        """The votes times any `boosts` of rare classes, and the OOD scores."""
         known = votes[:, :UNKNOWN]
-        familiarity = xp.amax(known, axis=1) + self.total_weight * known.sum(axis=1)
+        raised = known if boosts is None else known * boosts[..., :UNKNOWN] ** BOOST_IN_SCORE
+        familiarity = xp.amax(raised, axis=1) + self.total_weight * known.sum(axis=1)
         scores = votes[:, UNKNOWN] - self.trust * (familiarity + self.nearest_weight * nearest)
         for view, distance in distances.items():
             scores = scores + DISTANCE_WEIGHT * (1 - self.trust) * distance
             if view == "lower":
                 excess = (distance - EXCESS_FROM).clip(min=0)
                 scores = scores + DISTANCE_WEIGHT / 2 * self.trust * excess
-        return scores
+        return votes if boosts is None else votes * boosts, scores
 
 
 def joined_views(views: Arrays, weights: Mapping[str, float], tensors: Arrays, xp: Any) -> Any:

@@ -62,7 +62,7 @@ def audit(bank: Bank, detector: Detector | None = None) -> dict[str, Any]:
         raise InputError("There are too few rows to audit: no class has more than one.")
     settings, bank = detector.scorer.settings if detector else {}, _before_fine_tuning(bank)
     with progress("Auditing", 1) as advance:
-        _, votes, scores = fit_votes(bank, settings.get("max_rows", MOST_EXACT_ROWS))
+        scorer, votes, scores = fit_votes(bank, settings.get("max_rows", MOST_EXACT_ROWS))
         advance(1)
     group = bank.groups[1]
     guesses, rejected = votes[:, :UNKNOWN].argmax(axis=1)[group], _rejected(bank, scores, detector)
@@ -75,6 +75,8 @@ def audit(bank: Bank, detector: Detector | None = None) -> dict[str, Any]:
         for (name, each), size in zip(classes.items(), sizes, strict=True)
         if size < FEWEST_ROWS or each["recall"] < LOWEST_RECALL or each["rejected"] > MOST_REJECTED
     ]
+    # A boost decides close calls for a rare class, and is no evidence against a label.
+    votes /= scorer.tensors.get("boosts", 1)
     return {
         "rows": len(bank),
         "suspects": _suspects(bank, votes, rejected),
