@@ -47,6 +47,7 @@ BENCHMARKS = {
     "review": "review:actions",
     "gpu": "synthesis:gpu",
     "formats": "reading:formats",
+    "framing": "framing:wide_photos",
     "huge": "reading:huge_images",
 }
 

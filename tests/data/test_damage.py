@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import yaml
 from PIL import Image
+from pillow_heif import register_heif_opener
 
 from grod.data import read_examples, stream_records, summarise
 from grod.errors import InputError
@@ -31,14 +32,16 @@ PIECES = [
     b"[]",
     b"9",
 ]
+IMAGES = ("png", "jpeg", "tiff", "webp", "gif", "heif")
 
 
 def intact(suffix):
     stream = io.BytesIO()
+    register_heif_opener()
     if suffix == "yml":
         blocks = [{"intent": label, "examples": f"- {text}\n"} for text, label in ROWS]
         return yaml.dump({"nlu": blocks}).encode()
-    if suffix in ("png", "jpeg", "tiff", "webp", "gif"):
+    if suffix in IMAGES:
         Image.linear_gradient("L").resize((32, 32)).save(stream, suffix)
     elif suffix == "jsonl":
         FRAME.to_json(stream, orient="records", lines=True)
@@ -69,7 +72,7 @@ def damage_inside(content, rng):
 @pytest.mark.filterwarnings("ignore:::PIL.*")
 @pytest.mark.parametrize(
     "suffix",
-    ["csv", "json", "jsonl", "yml", "parquet", "xlsx", "png", "jpeg", "tiff", "webp", "gif"],
+    ["csv", "json", "jsonl", "yml", "parquet", "xlsx", *IMAGES],
 )
 def test_damage_never_crashes_a_reader(write, suffix):
     rng, content, noticed = random.Random(0), intact(suffix), 0
@@ -77,7 +80,7 @@ def test_damage_never_crashes_a_reader(write, suffix):
         spoil = damage_inside if suffix == "xlsx" and trial % 2 else damage
         path = write(spoil(content, rng), f"d.{suffix}")
         try:
-            if suffix in ("png", "jpeg", "tiff", "webp", "gif"):
+            if suffix in IMAGES:
                 (record,) = stream_records(path, "image")
                 assert record.error or record.input.load().mode == "RGB"
                 noticed += record.error is not None

@@ -20,10 +20,11 @@ from pyarrow import parquet
 
 import grod
 from benchmarks.teaching.replay import chat_server
-from grod.data import ImageRef
+from grod.data import ImageRef, input_key, stream_records
 from grod.data.resizing import PLAIN_PROCESSORS, to_pixels
 from grod.graph.feeds import ImageFeeder
 from tests import tiny
+from tests.data.test_photos import heic
 from tests.export.graph import decided_by_the_graph
 from tests.review.reviews import Tab, contents, running
 from tests.serving import fakes
@@ -70,9 +71,14 @@ sys.meta_path[sys.meta_path.index(PathFinder)] = Blind
     return lambda code: [sys.executable, "-c", prelude + code]
 
 
-@pytest.fixture(scope="module")
-def light_grod(light_python):
-    start = light_python("runpy.run_module('grod', run_name='__main__')")
+@pytest.fixture
+def name():
+    return "int8"
+
+
+@pytest.fixture
+def light_grod(exports, name):
+    start = python_with(exports / name)("runpy.run_module('grod', run_name='__main__')")
     return lambda *arguments: [*start, *map(str, arguments)]
 
 
@@ -88,7 +94,7 @@ def test_predict_calibrate_and_serve(exports, light_grod, tmp_path, name):
     inputs, labels = (tiny.images if name == "image" else tiny.texts)(10, seed=7)
     if name == "image":
         data = tiny.write_folders(tmp_path / "data", inputs, labels)
-        given = next(data.rglob("*.png"))
+        (given := tmp_path / "phone.heic").write_bytes(heic(inputs[0]))
         first, request = ImageRef(given), {"files": {"inputs": given.read_bytes()}}
     else:
         given = data = tiny.write_csv(tmp_path / "data.csv", inputs, labels)
@@ -118,6 +124,8 @@ def test_predict_calibrate_and_serve(exports, light_grod, tmp_path, name):
             assert server.wait(60) == 0
         finally:
             server.kill()
+    (logged,) = stream_records(tmp_path / "log.jsonl", export._fitted().modality)
+    assert input_key(logged.input) == input_key(first)
 
 
 def test_serve_learns_from_a_teacher_with_only_its_client_added(exports, tmp_path):
@@ -149,6 +157,9 @@ def test_review_applies_and_goes_back(exports, light_grod, tmp_path, name):
     folder = shutil.copytree(exports / name, tmp_path / "export")
     if name == "image":
         data = tiny.write_folders(tmp_path / "data", tiny.odd_images(), ["all"] * 20) / "all"
+        for path in data.glob("*.png"):
+            path.with_suffix(".heic").write_bytes(heic(Image.open(path)))
+            path.unlink()
     else:
         data = tiny.write_csv(tmp_path / "data.csv", tiny.off_topic())
     before = contents(folder)
@@ -214,7 +225,7 @@ def assert_same_pixels(feeder, processor):
 def test_images_are_resized_as_transformers_does(name, settings):
     processor = getattr(transformers, f"{name}ImageProcessorPil")(**settings)
     feeder = ImageFeeder(processor.to_json_string())
-    assert feeder.packages == ()
+    assert feeder.packages == ("pillow-heif",)
     assert_same_pixels(feeder, processor)
 
 

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from grod.data.framing import framed
+
 # Resizing by the shorter side would blow a thin strip up to gigabytes.
 LONGEST_ASPECT = 32
 # Transformers' processors that do no more than resize and crop the centre.
@@ -15,7 +17,8 @@ PLAIN_PROCESSORS = ("Beit", "Bit", "CLIP", "DeiT", "Siglip", "ViT")
 
 def to_pixels(processor: Any, image: Image.Image) -> np.ndarray:
     """The processor's resized and cropped RGB pixels (3, H, W), as bytes."""
-    found = processor([_not_too_thin(image)], do_rescale=False, do_normalize=False)
+    image = _not_too_thin(framed(image, vars(processor)))
+    found = processor([image], do_rescale=False, do_normalize=False)
     return np.ascontiguousarray(found["pixel_values"][0], dtype=np.uint8)
 
 
@@ -32,7 +35,7 @@ def is_plain(settings: dict[str, Any]) -> bool:
 
 def plain_pixels(settings: dict[str, Any], image: Image.Image) -> np.ndarray:
     """The same bytes as `to_pixels`, without Transformers."""
-    image, size = _not_too_thin(image), settings["size"]
+    image, size = _not_too_thin(framed(image, settings)), settings["size"]
     if "shortest_edge" in size:
         width, height = (size["shortest_edge"] * side // min(image.size) for side in image.size)
     else:

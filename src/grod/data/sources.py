@@ -34,6 +34,7 @@ from grod.errors import InputError
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _IMAGE_MARKS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", b"RIFF")
+_HEIF_MARK = b"ftyp"  # after four bytes of length, in HEIC and AVIF
 _UNREAD = {
     "an Arrow file": ".arrow .feather",
     "a pickle, which can run code": ".pkl .pickle .joblib .pt .pth",
@@ -130,7 +131,7 @@ def _open_stream(
         stream.seek(0)
     else:
         stream = io.BufferedReader(encoding.Replayed(head, stream))
-    if head.startswith(_IMAGE_MARKS) and b"\0" in head:
+    if (head.startswith(_IMAGE_MARKS) or head[4:8] == _HEIF_MARK) and b"\0" in head:
         return _single_image(stream.read(), name, request)
     if suffix == ".npy" or head.startswith(arrays.NPY_MARK):
         return arrays.npy_table(stream, name, path, request)

@@ -13,6 +13,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from grod.data import ImageRef
+from grod.data.framing import flattened, framing_for
 from grod.data.resizing import to_pixels
 from grod.encoders.augment import random_view
 from grod.encoders.base import Encoder, trial
@@ -52,6 +53,10 @@ class ImageEncoder(Encoder):
                     f"{option('image_size')} must be at least the backbone's patch, {patch}."
                 )
             _resize_to(processor, size)
+        # A kept head learnt from pictures as its own processor shows them.
+        if recipe is None or recipe.pooling != "head":
+            crop = min(to_pixels(processor, _blank(64, 64)).shape[1:])
+            vars(processor).update(framing_for(processor.to_dict(), crop))
         encoder = cls(backbone, processor, recipe or Recipe("mean"))
         advice = f" It may not take {option('image_size', size)}: try its own size." if size else ""
         with trial(source, "images", advice):
@@ -87,13 +92,16 @@ class ImageEncoder(Encoder):
         """The saved image processor holds the size."""
 
     def prepare(self, inputs: Sequence[ImageRef]) -> tuple[list[Tensor], list[bool]]:
-        return [self._pixels(image.load()) for image in inputs], [False] * len(inputs)
+        return [self._pixels(self._load(image)) for image in inputs], [False] * len(inputs)
 
     def augment(self, inputs: Sequence[ImageRef], seeds: Sequence[Sequence[int]]) -> list[Tensor]:
         return [
-            self._pixels(random_view(image.load(), np.random.default_rng(seed)))
+            self._pixels(random_view(self._load(image), np.random.default_rng(seed)))
             for image, seed in zip(inputs, seeds, strict=True)
         ]
+
+    def _load(self, image: ImageRef) -> Image.Image:
+        return flattened(image, vars(self.processor))
 
     def _pixels(self, image: Image.Image) -> Tensor:
         return torch.tensor(to_pixels(self.processor, image))[None]

@@ -100,17 +100,19 @@ class TextFeeder:
 
 
 class ImageFeeder:
-    packages: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ("pillow-heif",)
 
     def __init__(self, settings: str) -> None:
+        from grod.data.framing import flattened
         from grod.data.resizing import is_plain, plain_pixels, to_pixels
 
         self.settings, config = settings, json.loads(settings)
+        self._load = partial(flattened, settings=config)
         if is_plain(config):
             self._pixels = partial(plain_pixels, config)
         else:
             self._pixels = partial(to_pixels, _processor_from_transformers(config))
-            self.packages = ("transformers",)
+            self.packages += ("transformers",)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -120,7 +122,7 @@ class ImageFeeder:
         (folder / PROCESSOR_FILE).write_text(self.settings, encoding="utf-8")
 
     def feeds(self, inputs: Sequence[Any]) -> tuple[list[Feed], list[bool]]:
-        pixels = np.stack([self._pixels(image.load()) for image in inputs])
+        pixels = np.stack([self._pixels(self._load(image)) for image in inputs])
         groups = _evenly(list(range(len(inputs))), IMAGES_AT_ONCE)
         return [Feed(rows, {"pixels": pixels[rows]}) for rows in groups], [False] * len(inputs)
 

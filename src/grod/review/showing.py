@@ -67,8 +67,7 @@ def _copy_image(image: ImageRef, folder: Path) -> str:
     """Because a log deletes its oldest, and a table may embed its own."""
     encoded = image.source.read_bytes() if isinstance(image.source, Path) else image.source
     if not isinstance(encoded, bytes):
-        image.load().save(png := io.BytesIO(), "PNG")
-        encoded = png.getvalue()
+        encoded = image.png()
     copy = folder / "images" / f"{image.digest().hex()}.{image_suffix(encoded)}"
     if not copy.exists():
         with replace_file(copy) as draft:

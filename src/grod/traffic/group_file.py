@@ -61,6 +61,4 @@ def _encoded(image: ImageRef) -> tuple[bytes, str]:
             suffix = f".{opened.format}".lower()
         if suffix in IMAGE_SUFFIXES:
             return image.source, suffix
-    encoded = io.BytesIO()
-    image.load().save(encoded, "PNG")
-    return encoded.getvalue(), ".png"
+    return image.png(), ".png"
