@@ -18,6 +18,7 @@ from grod.embedders import Access
 from grod.errors import InputError
 from grod.estimator import DEFAULTS, Estimator, one_at_a_time
 from grod.model import Prediction
+from grod.model.model import NOT_FINITE
 from grod.model.summary import describe_quality
 from grod.operations import Data
 from grod.options import Options
@@ -194,7 +195,10 @@ class Classifier(Estimator):
         if not inputs:
             return np.empty((0, len(self.classes_)))
         with self._hushed():
-            return model.run(inputs).probabilities[:, self._columns]
+            decisions = model.run(inputs)
+        for row in np.flatnonzero(~decisions.finite) + 1:
+            raise InputError(f"Input {row} has no probabilities: {NOT_FINITE}.")
+        return decisions.probabilities[:, self._columns]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy of the best guesses. Like `grod evaluate`'s, it ignores rejection."""

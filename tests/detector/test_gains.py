@@ -41,7 +41,7 @@ def test_a_class_is_rare_only_if_it_is_small_and_much_smaller_than_the_rest(size
 
 def test_real_unknowns_get_no_boost():
     boosts = fitted(np.append(SKEWED, [UNKNOWN] * 3)).scorer.tensors["boosts"]
-    assert boosts == pytest.approx([1, 1, 1, 1, 6**0.52, 6**0.52, 1])
+    assert boosts == pytest.approx([1, 1, 1, 1, 6**0.5, 6**0.5, 1])
 
 
 def test_rare_classes_of_close_paraphrases_get_no_boost():

@@ -60,6 +60,9 @@ def test_a_text_with_a_vector_of_zeros_is_unknown_and_spares_the_others():
     model = grod.Classifier(TfidfVectorizer().fit(TEXTS).transform, verbose=False)
     odd, known = model.fit(TEXTS, LABELS).decide(["zebra", TEXTS[0]])
     assert odd.unknown and "zeros" in odd.error and known.label == LABELS[0]
+    assert model.decide(["zebra invoice"], explain=True)[0].words[0]["word"] == "invoice"
+    with pytest.raises(grod.InputError, match="Input 2 has no probabilities"):
+        model.predict_proba([TEXTS[0], "zebra"])
 
 
 TABLE = dict(zip(TEXTS, bag_of_words(TEXTS), strict=True))

@@ -56,7 +56,7 @@ def python_with(folder, *more):
         for module, owners in metadata.packages_distributions().items()
         if allowed.isdisjoint(map(canonicalize_name, owners))
     ]
-    assert {"torch", "transformers", "sklearn", "pyarrow"} <= set(blocked)
+    assert {"torch", "transformers", "pyarrow"} <= set(blocked)
     prelude = f"""
 import runpy, sys
 from importlib.machinery import PathFinder
@@ -188,7 +188,8 @@ def test_what_needs_more_says_what_to_install(
     ]:
         error = run(light_grod(*arguments), status=2).stderr
         assert advice in error and "Traceback" not in error
-    assert "pip install scikit-learn" in run(light_python("from grod import load"), status=1).stderr
+    assert "Accuracy" in run(light_grod("evaluate", folder, fresh_csv)).stdout
+    run(light_python(f"import grod; grod.load({str(folder)!r}).predict(['card'])"))
 
 
 def test_the_deployment_files_may_be_edited_and_are_then_kept(exports, grod_cli, tmp_path):

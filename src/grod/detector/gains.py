@@ -12,7 +12,7 @@ from grod.detector.bank import UNKNOWN
 GAIN_POWER, LARGEST_GAIN = 0.2, 3.0
 # A class is rare below this many rows, if it also has under half the typical size.
 RARE_BELOW = 30
-BOOST_POWER, LARGEST_BOOST = 0.52, 2.6
+BOOST_POWER, LARGEST_BOOST = 0.5, 2.6
 # The boost fades out as rare rows' left-out own votes rise between these shares of the others'.
 FULL_BOOST_BELOW, NO_BOOST_FROM = 0.5, 0.75
 

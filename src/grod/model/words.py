@@ -37,7 +37,9 @@ def deciding_words(
     if not unknown:
         logs = np.log(found.probabilities.clip(min=1e-300))
         strength = logs[:, guess] - np.delete(logs, guess, axis=1).max(axis=1)
-    drops = (strength[0] - strength[1:]).clip(min=0)
+    # Without its only known word, a text may have no embedding at all.
+    drops = np.nan_to_num(strength[0] - strength[1:], nan=0 if unknown else abs(strength[0]))
+    drops = drops.clip(min=0)
     shares = drops / max(drops.sum(), 1e-12)
     ranked = np.argsort(-shares, kind="stable")[:SHOWN_WORDS]
     least = min(SMALLEST_SHARE, shares.max())

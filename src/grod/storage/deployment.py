@@ -9,16 +9,16 @@ from pathlib import Path
 
 from grod.storage.manifest import DOCKERFILE, REQUIREMENTS
 
-# What `predict`, `calibrate`, `update`, `serve` and `review` import, given an export.
+# What the commands and `grod.load` import, given an export.
 PACKAGES = (
     *("charset-normalizer", "filelock", "huggingface-hub", "numpy", "pillow", "python-calamine"),
     *("pyyaml", "rich", "safetensors", "tokenizers", "typer", "onnx", "onnxruntime", "jmespath"),
     *("fastapi", "fastapi-offline", "prometheus-client", "pydantic", "python-multipart", "uvicorn"),
-    *("scipy", "lxml", "mail-parser-reply", "pyspellchecker"),
+    *("scipy", "scikit-learn", "lxml", "mail-parser-reply", "pyspellchecker"),
     "ml-dtypes!=0.7.0",  # onnx imports it, and this release takes a quarter of an update's time.
 )
 REQUIREMENTS_HEADING = """\
-# What grod's predict, calibrate, update, serve and review need for this export. Install these
+# What grod needs to run, evaluate, calibrate, update and review this export. Install these
 # with `pip install --no-compile`, which saves a fifth of the space, and grod with `--no-deps`.
 """
 IMAGE_RECIPE = """\
@@ -35,8 +35,9 @@ RUN pip install --no-cache-dir --no-compile -r /tmp/requirements.txt
 COPY --from=grod pyproject.toml README.md LICENSE /tmp/grod/
 COPY --from=grod src /tmp/grod/src
 RUN pip install --no-cache-dir --no-deps /tmp/grod
-# Compile only what a server imports, so that it starts quickly.
-RUN python -c "import grod.cli, grod.serving.server, grod.storage.saved, onnxruntime"
+# Compile only what a server and an update import, so that they start quickly.
+RUN python -c "import grod.cli, grod.serving.server, grod.operations, grod.graph.votes, \\
+grod.ridge, onnxruntime, scipy.optimize"
 
 # The user nobody, by number, which Kubernetes' runAsNonRoot needs. An update writes beside
 # the export, so its parent is that user's too.
