@@ -28,6 +28,7 @@ BENCHMARKS = {
     "long": "long_texts:predict",
     "clutter": "messages:clutter",
     "plain": "messages:plain",
+    "mending": "messages:rate",
     "preparing": "messages:cost",
     "cfpb": "long_quality:cfpb",
     "nlbse": "long_quality:nlbse",

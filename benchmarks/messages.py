@@ -22,11 +22,8 @@ TASKS = {
     "sofmattress": ["hint3/sofmattress_v1_train", "hint3/sofmattress_v1_test"],
     "curekart": ["hint3/curekart_v1_train", "hint3/curekart_v1_test"],
     "BANKING77-OOS": [f"banking77_oos/{part}" for part in ("train", "test", "id_oos_test")],
-    "CLINC150": [f"clinc150/{part}" for part in ("train", "test", "oos_test")],
-    "IMDB → Yelp": ["imdb/train", "imdb/test", "yelp/test"],
 }
 CLUTTERED = ("CLINC banking", "sofmattress")
-REVIEWS = 400  # of each of those files, since they are long
 HINT3_UNKNOWN = "NO_NODES_DETECTED"
 
 
@@ -63,10 +60,7 @@ class Task:
 
 def _rows(setup: Setup, name: str) -> tuple[list[Any], list[str]]:
     found = read_examples(setup.file(name), text_column="text", label_column="label")
-    if name.startswith(("imdb", "yelp")):
-        found = found.subset(range(REVIEWS))
-    # Only IMDB has this tag, which would give its rows away.
-    return [str(text).replace("<br />", " ") for text in found.inputs], found.labels
+    return found.inputs, found.labels
 
 
 def clutter(setup: Setup) -> Iterator[str]:
@@ -93,13 +87,34 @@ def plain(setup: Setup, names: Sequence[str] = tuple(TASKS)) -> Iterator[str]:
         yield f"{name}: " + ", ".join(f"{m} {a:.1f} ({b:.1f} raw)" for m, a, b in pairs)
 
 
+def rate(setup: Setup, splits: int = 12, rows: int = 200) -> Iterator[str]:
+    """Whether leaving one out still gives the reject rate, with typos in a third of all rows."""
+    share_frozen_blocks(setup.work / "frozen")
+    rng, found = random.Random(0), []
+    pool = [
+        (rng.choice([*TYPOS.values()])(text, rng) if rng.random() < 1 / 3 else text, label)
+        for text, label in zip(*_rows(setup, "banking77_oos/val"), strict=True)
+    ]
+    for _ in range(splits):
+        rng.shuffle(pool)
+        texts, labels = map(list, zip(*pool, strict=True))
+        model = Task((texts[:rows], labels[:rows]), ([], []), []).fit(reject_rate=0.1)
+        before = model.predict(texts[2 * rows :]).count(None)
+        model.update(texts[rows : 2 * rows], labels[rows : 2 * rows])
+        found.append((before, model.predict(texts[2 * rows :]).count(None)))
+    shares = 100 * np.array(found) / (len(pool) - 2 * rows)
+    for title, each in zip(("trained", "updated"), shares.T, strict=True):
+        error = each.std(ddof=1) / splits**0.5
+        yield f"Fresh rows rejected at a rate of 10%, {title}: {each.mean():.1f} ± {error:.1f}"
+
+
 def cost(setup: Setup) -> Iterator[str]:
     """CPU time for one message at a time, each seen once, beside the int8 export's for it."""
     task, folder = Task.read(setup, TASKS["CLINC banking"]), setup.work / "banking-int8"
     if not folder.exists():
         task.fit().export(folder, int8=True)
     model, rng = open_model(folder), random.Random(0)
-    model.decide(["Hi, my acount is lokced!! Thanks, Anna", "qwrtzp"])
+    model.decide(["Hi, my acount is lokced!! Thanks, Anna", "qwrtzp"])  # loads what is lazy
     texts = task.known[0]
     mistyped = [rng.choice([*TYPOS.values()])(text, rng) for text in texts]
     for title, part in {"as typed": texts, "each with a typo": mistyped}.items():

@@ -71,6 +71,10 @@ def preparation():
         ("MY PARCL IS LATE", "MY PARCEL IS LATE"),
         ("my parcell, my carf", "my parcel, my card"),  # its own word, and not "cart"
         ("where is my zorblx?", "where is my zorblax?"),
+        ("my crd is late", "my card is late"),
+        ("the parcellost", "the parcel lost"),
+        ("my zrblaxx is late", "my zorblax is late"),
+        ("send my withdarwals", "send my withdrawals"),
         ("send the inovice", "send the invoice"),
         ("the delivry is late", "the delivery is late"),  # a class's name
     ],
@@ -86,6 +90,7 @@ def test_typos_are_mended(preparation, typed, read):
         "my order is PARCL and parcl7",
         "send this to parcl@example.com and /tmp/parcl and my_parcl and `parcl`",
         "where is my warranty",
+        "my birthdate",
         "my crypto is lost and the parcels havent",
         "my pаrcel is lost",  # with a Cyrillic letter
         "donde esta parcela tengo pedido cardo parcle",
@@ -111,7 +116,7 @@ def test_data_in_another_language_is_not_mended_and_leaves_no_words():
 
 def test_without_a_vocabulary_typos_are_mended_to_its_own_words():
     preparation = learnt(tokens={})[0]
-    assert preparation.read(["my pracel, my cart", "inovice"]) == ["my parcel, my cart", "inovice"]
+    assert preparation.read(["my pracel, my cart", "wether"]) == ["my parcel, my cart", "wether"]
 
 
 def test_what_holds_nothing_to_read(preparation):

@@ -22,9 +22,8 @@ from grod.preparation.spelling import Speller, english_words, is_common_english,
 FEWEST_ROWS = 2
 # A vocabulary is of the data's language if it has this share of its words whole.
 FAMILIAR_SHARE = 0.7
-# A text of so many words is in another language if half of them are not everyday ones. Further
-# down, an English vocabulary has the commonest words of other languages too.
-FOREIGN_WORDS, EVERYDAY_WORDS = 3, 8000
+# A text of so many words is in another language if half of them are not everyday ones.
+FOREIGN_WORDS = 3
 # Where more of the rows than this are unreadable, such texts are what the model is for.
 MOST_UNREADABLE, FEWEST_UNREADABLE = 0.01, 2
 # Words are mended and learnt in this many characters of a text.
@@ -102,7 +101,8 @@ class Preparation:
     def is_foreign(self, text: str) -> bool:
         """Whether the text is in a language that the encoder lacks."""
         words = _LETTERS.findall(text[:1000].lower()) if self.vocabulary else []
-        odd = [word for word in words if word not in self._everyday]
+        familiar = self._speller.everyday if self.mends else self._speller.known
+        odd = [word for word in words if word not in familiar]
         if self.mends and len(words) >= FOREIGN_WORDS and 2 * len(odd) >= len(words):
             odd = [word for word in odd if not is_common_english(word)]
         # A script that is written without spaces has a word in every few characters.
@@ -134,10 +134,6 @@ class Preparation:
     @cached_property
     def _speller(self) -> Speller:
         return Speller(self.own_words, self.vocabulary)
-
-    @cached_property
-    def _everyday(self) -> set[str]:
-        return {*self.own_words, *self.vocabulary[: EVERYDAY_WORDS if self.mends else None]}
 
     @cached_property
     def _legibility(self) -> Legibility:
