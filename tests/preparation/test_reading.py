@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 from grod.data import examples_from_lists
@@ -136,3 +138,15 @@ def test_training_rows_make_their_like_readable_and_are_judged_without_themselve
 def test_a_model_of_many_different_symbols_calls_none_unreadable():
     preparation, examples = learnt([*ROWS, "🍕", "🍔", "🌮"])
     assert not unreadable_rows([*examples.inputs, *preparation.read(["🚗"])]).any()
+
+
+def test_a_few_symbols_in_an_update_are_few_beside_the_earlier_rows(preparation):
+    examples = examples_from_lists(["🍕", "🍔", "🌮"], ["food"] * 3)
+    updated = preparation.learn(examples, earlier_rows=1000)[0]
+    assert unreadable_rows(updated.read(["🍔", "🚗"])).tolist() == [False, True]
+
+
+def test_a_used_preparation_and_its_texts_can_be_sent_to_another_process(preparation):
+    read = preparation.read(["my pracel", "13"])
+    copy, texts = pickle.loads(pickle.dumps((preparation, read)))
+    assert copy.read(texts) == read and unreadable_rows(texts).tolist() == [False, True]

@@ -120,7 +120,7 @@ def update_model(
         )
         # A calibration set is stored as it was read, so new words must not change the reading.
         keep_spelling = model.detector.calibration_set is not None
-        preparation, examples = model.preparation.learn(examples, keep_spelling)
+        preparation, examples = model.preparation.learn(examples, len(bank), keep_spelling)
         embedder = model.embedder.with_symbols(examples.inputs)
         model = replace(model, embedder=embedder, preparation=preparation)
         bank, counts = _with_examples(model, bank, examples)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self, cast
 
@@ -68,7 +68,9 @@ class Preparation:
     def read_examples(self, examples: Examples) -> Examples:
         return examples if self.raw else _with_inputs(examples, self.read(examples.inputs))
 
-    def learn(self, examples: Examples, keep_spelling: bool = False) -> tuple[Self, Examples]:
+    def learn(
+        self, examples: Examples, earlier_rows: int = 0, keep_spelling: bool = False
+    ) -> tuple[Self, Examples]:
         """With what these rows teach, and the rows as it reads them.
 
         A row is marked unreadable if it would be so without itself, as a calibration row must be.
@@ -90,9 +92,8 @@ class Preparation:
         uses = Counter(mark for i in distinct for mark in marks[i] | symbols(texts[i]))
         seen = {*self.marks, *(mark for mark, rows in uses.items() if rows > 1)}
         alone = [bool(each) and seen.isdisjoint(each) for each in marks]
-        if sum(alone[i] for i in distinct) > max(
-            FEWEST_UNREADABLE, MOST_UNREADABLE * len(distinct)
-        ):
+        most = max(FEWEST_UNREADABLE, MOST_UNREADABLE * (earlier_rows + len(distinct)))
+        if sum(alone[i] for i in distinct) > most:
             new, alone = replace(new, marks=None), [False] * len(texts)
         else:
             new = replace(new, marks=sorted({*self.marks, *uses}))
@@ -130,6 +131,10 @@ class Preparation:
         common = sorted((w for w in uses if uses[w] >= FEWEST_ROWS), key=lambda w: (-uses[w], w))
         named = re.findall(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}", " ".join(sorted(class_names)))
         return list(dict.fromkeys([*self.own_words, *common, *map(str.lower, named)]))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the tables and caches, which are built again on use."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
     def _speller(self) -> Speller:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from dataclasses import fields
 from pathlib import Path
 
 from grod.preparation import RAW, Preparation
@@ -14,7 +13,7 @@ PREPARATION_FILE = "preparation.json"
 
 def write_preparation(preparation: Preparation, out: FolderWriter) -> None:
     if not preparation.raw:
-        content = {each.name: getattr(preparation, each.name) for each in fields(preparation)}
+        content = preparation.__getstate__()
         del content["raw"]
         out.write(PREPARATION_FILE, json.dumps(content, separators=(",", ":")).encode())
 
