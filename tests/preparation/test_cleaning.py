@@ -11,6 +11,7 @@ MESSAGE = "My parcel has not turned up yet"
 ANSWER = "Your password has been reset."
 WROTE = "On Mon, 3 Mar 2025 at 09:14, Support <help@example.com> wrote:"
 HEADER = "From: Ann <ann@example.com>\nSent: Monday\nTo: Desk\nSubject: Late parcel"
+NOTICE = "This mail is confidential, and for the intended recipient only."
 KINDS = DEVELOPED_ON | HELD_OUT
 
 
@@ -52,6 +53,9 @@ def test_other_forms_of_clutter(text):
         (f"{MESSAGE}\n\nThanks\nAnn\n\nPS: it is a gift", f"{MESSAGE}\n\nPS: it is a gift"),
         (f"{MESSAGE}\nThanks!\nAlso the bill is wrong", f"{MESSAGE}\nAlso the bill is wrong"),
         ("It fails\n\nThanks\n\nValueError: bad size", "It fails\n\nValueError: bad size"),
+        (f"Late\n\nThe box is wet. {NOTICE}", "Late\n\nThe box is wet."),
+        (f"CAUTION: External email. Do not click links.\n{MESSAGE}", MESSAGE),
+        (f"<div>The box is wet</div><div>{NOTICE}</div>", "The box is wet"),
         ("I can&#39;t pay &amp; go", "I can't pay & go"),
     ],
 )

@@ -25,6 +25,7 @@ _LEGAL = re.compile(
     r"|vertraulich|adressat|absender|irrtümlich|confidentiel|destinataire|expéditeur|confidencial"
     r"|destinatario|remitente|riservat|mittente|vertrouwelijk|geadresseerde|afzender"
 )
+_LAST_LINE_END = re.compile(r"[.!] ?\n")
 _FIRST_PERSON = re.compile(r"\b(?:I|i|[Mm]y|me|[Ii]ch|[Mm]eine?|[Jj]e|[Mm]on)\b")
 _SEQUEL = re.compile(r"(?i)p\.? ?s\b|#+ ")  # a postscript, or a heading in Markdown
 _PICTURE = re.compile(r"\[(?:cid|image):[^\]]*\]")
@@ -32,7 +33,7 @@ _PICTURE = re.compile(r"\[(?:cid|image):[^\]]*\]")
 
 def without_frame(lines: list[str]) -> list[str]:
     paragraphs = [[*run] for _, run in groupby(lines, lambda line: bool(line.strip()))]
-    kept = [each for each in paragraphs if not _is_notice(each)]
+    kept = map(_without_notice, paragraphs)
     lines = [line for each in kept for line in each if not _is_footer(line.strip())]
     written = [i for i, line in enumerate(lines) if line.strip()]
     # The first line may be a subject.
@@ -49,20 +50,18 @@ def without_frame(lines: list[str]) -> list[str]:
     return lines
 
 
-def _is_notice(paragraph: list[str]) -> bool:
-    """A disclaimer, or a gateway's warning of mail from outside."""
-    text = " ".join(paragraph).strip()
-    if len(text) > LONGEST_NOTICE or not (cues := {x.lower() for x in _LEGAL.findall(text)}):
-        return False
-    is_headed = bool(phrases("disclaimers").match(text[:LONGEST_LINE]))
-    if len(cues) + is_headed < 2 or _FIRST_PERSON.search(text):
-        return False
-    # With no blank line before it, a notice shares its paragraph with the message.
-    return (
-        is_headed
-        or bool(_LEGAL.search(" ".join(paragraph[0].split()[:30])))
-        or (len(paragraph[0]) > 60)
-    )
+def _without_notice(paragraph: list[str]) -> list[str]:
+    """A disclaimer, or a gateway's warning of mail from outside, may share it with the message."""
+    text = "\n".join(paragraph)
+    if len(text) > LONGEST_NOTICE or not (cues := [*_LEGAL.finditer(text.replace("\n", " "))]):
+        return paragraph
+    start = max(text.rfind(mark, 0, cues[0].start()) + 1 for mark in ("\n", ". ", "? ", "! "))
+    end = found.end() if (found := _LAST_LINE_END.search(text, cues[-1].end())) else len(text)
+    notice = text[start:end].strip()
+    is_headed = bool(phrases("disclaimers").match(notice))
+    if len({cue[0].lower() for cue in cues}) + is_headed < 2 or _FIRST_PERSON.search(notice):
+        return paragraph
+    return (text[:start] + text[end:]).splitlines()
 
 
 def _is_footer(line: str) -> bool:
