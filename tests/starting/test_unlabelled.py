@@ -34,6 +34,14 @@ def test_skewed_traffic_with_other_topics_does_no_harm(fit):
     assert set(helped.predict(tiny.off_topic(seed=1))) == {None}
 
 
+def test_skewed_rows_move_the_names_far_less_than_even_ones(fit):
+    def weight(pool):
+        return fit(classes=CLASSES, unlabelled=pool)._model.detector.bank.guesses["weight"][0]
+
+    billing = POOL[::3]
+    assert weight([*billing, *POOL[:9]]) < weight(POOL) / 10
+
+
 def test_guesses_back_no_claim_and_are_no_examples(embed, capsys):
     model = grod.Classifier(embed, keep_examples=True).fit(classes=CLASSES, unlabelled=POOL)
     said = capsys.readouterr().err
