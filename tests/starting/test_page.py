@@ -1,5 +1,6 @@
-"""docs/starting.md: its commands run, in order."""
+"""docs/starting.md: its commands run, in order, and its figures are the recorded ones."""
 
+import json
 import re
 import shlex
 import shutil
@@ -7,8 +8,15 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.starting.tables import tables
+
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = (ROOT / "docs/starting.md").read_text("utf-8")
+
+
+def test_the_page_shows_the_recorded_results():
+    for table in tables(json.loads((ROOT / "benchmarks/starting/results.json").read_text())):
+        assert table in PAGE
 
 
 @pytest.mark.real_model

@@ -1,0 +1,1 @@
+"""Starting with no labels: from names, with unlabelled rows, and from groups."""
