@@ -11,6 +11,7 @@ import pytest
 import grod
 from grod.data import read_examples
 from grod.serving import calling, learner
+from grod.serving.gate import Gate
 from grod.serving.reloading import ModelFolder
 from grod.serving.settings import Teaching
 from grod.storage.destination import claim
@@ -97,6 +98,15 @@ def test_the_checks_hold_a_fixed_model_to_the_target(serve, chat):
         wait_until(lambda: metric(client, "grod_teacher_calls_total", outcome="answered") == 101)
         after = decide(client, *texts[100:])
     assert differ(before, texts[:100]) > 15 and differ(after, texts[100:]) < 30
+
+
+def test_old_checks_do_not_hide_a_change_in_traffic():
+    gate = Gate(from_rows()._model, 0.1)
+    answer = grod.Prediction(1, "login", False, "login", confidence=0.9, ood_score=-1.0)
+    for label, count, passes in (("login", 900, True), ("(unknown)", 15, False)):
+        for _ in range(count):
+            gate.add_check(answer, label)
+        assert gate.passes(answer) == passes
 
 
 def test_a_model_without_labels_leaves_all_to_the_teacher_at_first(serve):

@@ -48,9 +48,18 @@ class Gate:
         return prediction.ood_score + self._weight * (1 - prediction.confidence)
 
     def _set_threshold(self) -> None:
+        """The latest checks must keep the target too, or old ones would hide new traffic."""
         if self._has_enough:
             risks, wrong = map(np.array, zip(*self._checks, strict=True))
-            routed, errors = routing_curve(risks, wrong)
-            counts = routed[error_bounds(errors, routed, None) <= self._max_error]
+            latest = slice(-2 * learning.fewest_checks(self._max_error), None)
+            both = (
+                self._largest_risk(risks, wrong),
+                self._largest_risk(risks[latest], wrong[latest]),
+            )
             # An input's score differs from batch to batch by rounding.
-            self._threshold = np.sort(risks)[counts[-1] - 1] + 1e-4 if len(counts) else -math.inf
+            self._threshold = min(both) + 1e-4
+
+    def _largest_risk(self, risks: np.ndarray, wrong: np.ndarray) -> float:
+        routed, errors = routing_curve(risks, wrong)
+        counts = routed[error_bounds(errors, routed, None) <= self._max_error]
+        return np.sort(risks)[counts[-1] - 1] if len(counts) else -math.inf
