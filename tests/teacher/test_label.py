@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import grod
@@ -89,6 +90,24 @@ def test_refusals_are_not_learnt_and_a_useless_teacher_is_given_up(tmp_path):
     with pytest.raises(grod.InputError, match="None of the teacher's first 20 answers"):
         from_names().label(TEXTS, teacher=lambda _: "weather", answers=tmp_path / "kept")
     assert not (tmp_path / "kept").exists()
+
+
+def test_a_teachers_label_weighs_less_than_a_persons_on_a_like_text():
+    rows = {
+        "text": ["zebra violin comet poem", "poem comet violin zebra"],
+        "label": ["login", "billing"],
+    }
+    for origins, expected in ((["", "teacher"], "login"), (["teacher", ""], "billing")):
+        model = from_rows().update(pd.DataFrame(rows | {"origin": origins}))
+        (answer,) = model.decide(["comet zebra poem violin"])
+        assert answer.best_guess == expected and answer.confidence > 0.9
+
+
+def test_a_text_that_the_endpoint_refuses_does_not_stop_a_resumed_run(chat, tmp_path):
+    ask = {"teacher": chat.url, "teacher_model": "big", "answers": tmp_path / "kept"}
+    from_names().label(TEXTS[:2], **ask, max_calls=1)
+    chat.answer = lambda _: (400, {"error": {"message": "Too long."}})
+    assert sorted(from_names().label(TEXTS[:2], **ask).origins) == ["check", "model"]
 
 
 def test_labels_that_were_numbers_stay_numbers():

@@ -17,8 +17,15 @@ from grod.detector.confidence import fit_temperature
 from grod.detector.decisions import Decisions, Scorer, score_all
 from grod.detector.fitting import fit_votes
 from grod.detector.provisional import FEWEST_TO_SET, NAMES_TEMPERATURE, provisional_threshold
-from grod.detector.routing import ClassBound, ErrorBound, Traffic, class_threshold, safest_threshold
-from grod.detector.votes import MOST_EXACT_ROWS, VoteScorer
+from grod.detector.routing import (
+    DOUBT_AGAINST_TEACHER,
+    ClassBound,
+    ErrorBound,
+    Traffic,
+    class_threshold,
+    safest_threshold,
+)
+from grod.detector.votes import MOST_EXACT_ROWS, VOTES, VoteScorer
 from grod.embeddings import Embeddings
 
 Compiler = Callable[[VoteScorer, Bank], Scorer]
@@ -163,7 +170,10 @@ class Detector:
     ) -> Detector:
         classes = {name: ClassBound(share) for name, share in (class_max_error or {}).items()}
         # The weight comes from the earlier calibration, so that the rows do not rank themselves.
-        bound = ErrorBound(max_error, confidence, self.calibration.doubt_weight, np.inf, classes)
+        weight, given = self.calibration.doubt_weight, rows or self.calibration_set
+        if self.scorer.name == VOTES and (given is None or given.by_teacher):
+            weight = DOUBT_AGAINST_TEACHER
+        bound = ErrorBound(max_error, confidence, weight, np.inf, classes)
         return self._with_target(replace(self.calibration, bound=bound), rows, compiled)
 
     def _with_target(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from grod._util.arrays import chunks, unit_length
+from grod.data.origins import CHECK, TEACHER
 from grod.detector import style
 from grod.detector.bank import Bank
 from grod.detector.gains import full_boosts, need, size_gains
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from grod.ridge import Family
 
 RIDGE = 0.05
+TEACHER_RIDGE = 0.3  # A language model's labels are noisier, and so are fitted less closely.
 # The origin, which is unrelated to every input, is a row that gives no class any vote. Without
 # it, the class whose rows vary most would claim all that is far from the data.
 ORIGIN_RIDGE = 1e-3
@@ -91,7 +93,7 @@ def fit_votes(
 
     together = _left_out_together(family, judged, groups)
     coefficients, votes = (
-        solve_exactly(kernel, targets, np.append(np.full(origin, RIDGE), ORIGIN_RIDGE), together)
+        solve_exactly(kernel, targets, _ridges(bank, origin), together)
         if exact
         else solve_on_landmarks(kernel, targets, RIDGE, centres, together)
     )
@@ -116,6 +118,13 @@ def fit_votes(
             votes[part] * gains, nearest[part], own, boosts ** needs[part, None], np
         )
     return scorer, votes, scores
+
+
+def _ridges(bank: Bank, origin: int) -> np.ndarray:
+    """For each target: the groups, the classes' names, and the origin."""
+    ridges = np.append(np.full(origin, RIDGE), ORIGIN_RIDGE)
+    ridges[bank.groups[1][np.isin(bank.origins, [CHECK, TEACHER])]] = TEACHER_RIDGE
+    return ridges
 
 
 def _targets(bank: Bank) -> Any:

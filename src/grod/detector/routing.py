@@ -13,6 +13,8 @@ from grod.errors import InputError, option
 
 # The weight of 1 − confidence in the risk, in standard deviations of the OOD score.
 DOUBT_IN_DEVIATIONS = 5.0
+# That weight against a teacher, in votes. It mostly differs on inputs between two classes.
+DOUBT_AGAINST_TEACHER = 4.0
 # The fixed sequence starts at about this share of the sample, so one early error cannot end it.
 FIRST_TESTED_SHARE = 0.15
 

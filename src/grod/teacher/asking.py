@@ -118,7 +118,8 @@ class Asker:
         try:
             answer = self._teacher.ask(keyed[1])
         except TeacherError as error:
-            if self.calls and error.fault == "bad_request":  # It refuses this one input.
+            # A teacher that has answered before refuses only this one input.
+            if error.fault == "bad_request" and (self.calls or self._journal.labels):
                 answer = Answer(None)
             else:
                 self._failed.set()

@@ -109,9 +109,9 @@ class Labelled:
         if self.local and (checks := run.student.calibration.traffic):
             lines.append(
                 f"The model labelled {counted(self.local, 'row')} by itself. It differs from the "
-                f"teacher on about {checks.wrong / checks.routed:.1%} of such rows "
-                f"({checks.wrong:,} of {counted(checks.routed, 'random check')}), against a target "
-                f"of {100 * run.max_error:g}%. {NOT_ACCURACY}"
+                f"teacher on {checks.wrong:,} of the {counted(checks.routed, 'random check')} that "
+                f"it is as sure of ({checks.wrong / checks.routed:.1%}), against a target of "
+                f"{100 * run.max_error:g}%. {NOT_ACCURACY}"
             )
         return lines
 
@@ -199,7 +199,8 @@ class _Run:
                 advance(len(rest))
                 return
             size = max(SMALLEST_ROUND, math.ceil(GROWTH * len(self.student.detector.bank)))
-            risks = decisions.ood_scores + learning.DOUBT_WEIGHT * (1 - decisions.confidences)
+            doubts = learning.doubt_weight(self.student) * (1 - decisions.confidences)
+            risks = decisions.ood_scores + doubts
             rejected = np.flatnonzero(~accepted)
             riskiest = rejected[np.argsort(-risks[rejected], kind="stable")[:size]]
             self._learn(rest[riskiest], TEACHER, advance)

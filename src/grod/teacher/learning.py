@@ -12,7 +12,7 @@ from grod.data import Examples
 from grod.data.joining import digests_of
 from grod.data.origins import CHECK, TEACHER
 from grod.detector.bank import Bank
-from grod.detector.routing import ErrorBound
+from grod.detector.routing import DOUBT_AGAINST_TEACHER, ErrorBound
 from grod.detector.votes import VOTES
 from grod.model import Model
 from grod.model.updating import update_model
@@ -21,8 +21,6 @@ from grod.model.updating import update_model
 CHECKED_SHARE = 0.1
 # A threshold rests on enough checks to expect this many disagreements among them, at its bound.
 FEWEST_ERRORS, MOST_ERRORS = 5, 100
-# The weight of 1 − confidence in the risk, for votes.
-DOUBT_WEIGHT = 1.5
 # Forgetting leaves a class at least this many rows.
 FEWEST_KEPT = 5
 
@@ -43,7 +41,8 @@ def most_checks(max_error: float) -> int:
 
 
 def doubt_weight(model: Model) -> float:
-    return DOUBT_WEIGHT if model.detector.scorer.name == VOTES else model.calibration.doubt_weight
+    has_votes = model.detector.scorer.name == VOTES
+    return DOUBT_AGAINST_TEACHER if has_votes else model.calibration.doubt_weight
 
 
 def as_examples(lessons: Sequence[Lesson], source: str) -> Examples:
