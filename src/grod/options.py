@@ -84,6 +84,7 @@ class Options:
     )
     keep_examples: bool = _option(False, "Store the training inputs, for explanations and audits.")
     raw_text: bool = _option(False, "Read texts as they are: no cleaning of mail, HTML or typos.")
+    multi_label: bool = _option(False, "Give each input any number of labels, from none to all.")
     unknown_label: str | None = _option(
         None, "A label that marks real unknown inputs, and is no class."
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
@@ -9,6 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from grod.data.images import ImageRef
+from grod.data.label_sets import names_in
 
 Modality: TypeAlias = Literal["text", "image", "vector"]
 Input: TypeAlias = str | ImageRef | np.ndarray
@@ -47,6 +49,7 @@ class Examples:
     origins: list[str] = field(default_factory=list)
     # The cells of the columns that are neither input nor label, nor hold images or vectors.
     other_columns: dict[str, list[Any]] = field(default_factory=dict)
+    multi_label: bool = False  # whether each label is a set, as in `label_sets.py`
     # `digests_of` keeps its result here, with the list of inputs that it is true of.
     hashed: tuple[list[Input], np.ndarray] | None = field(default=None, repr=False, compare=False)
 
@@ -55,6 +58,13 @@ class Examples:
 
     def __len__(self) -> int:
         return len(self.inputs)
+
+    @property
+    def class_counts(self) -> Counter[str]:
+        """The rows that have each class."""
+        if self.multi_label:
+            return Counter(name for label in self.labels for name in names_in(label))
+        return Counter(filter(None, self.labels))
 
     def subset(self, indices: Iterable[int]) -> Examples:
         chosen = [int(index) for index in indices]

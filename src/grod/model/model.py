@@ -48,6 +48,10 @@ class Model:
         return self.detector.bank.labels
 
     @property
+    def multi_label(self) -> bool:
+        return self.info.options.multi_label
+
+    @property
     def calibration(self) -> Calibration:
         return self.detector.calibration
 
