@@ -14,6 +14,7 @@ from grod import operations
 from grod._util.progress import notices
 from grod.data import as_items, label_name, match_labels, records_from_inputs
 from grod.data.arguments import label_values
+from grod.data.indicators import as_labels
 from grod.embedders import Access
 from grod.errors import InputError
 from grod.estimator import DEFAULTS, Estimator, one_at_a_time
@@ -52,6 +53,7 @@ class Classifier(Estimator):
         text_column: Any = None,
         vector_column: str | int | None = None,
         label_column: str | int | None = None,
+        label_separator: str | None = None,
         encoding: str | None = None,
     ) -> Self:
         """Train on inputs X with labels y, or on a file, folder, frame or dataset X alone.
@@ -64,9 +66,10 @@ class Classifier(Estimator):
         access = Access(function=_function(self.backbone), embeddings_url=self.embeddings_url)
         chosen |= {"backbone": None} if access.function is not None else {}
         options = Options(**{name: chosen[name] for name in DEFAULTS})
-        y = None if y is None else list(as_items(y, "the labels"))
+        y = as_labels(y)
         columns = {"text_column": text_column, "vector_column": vector_column}
-        given = Data.of(X, y, **columns, label_column=label_column, encoding=encoding)
+        labelling = {"label_column": label_column, "label_separator": label_separator}
+        given = Data.of(X, y, **columns, **labelling, encoding=encoding)
         held = Data.of(*(val if isinstance(val, tuple) else (val,)), encoding=encoding)
         sets = given, held, Data.of(outliers, encoding=encoding)
         with notices(self.verbose):
@@ -100,7 +103,7 @@ class Classifier(Estimator):
         An input that the model already has takes its new label. Only new inputs are encoded.
         `reading` is a column option or `encoding`, as in `fit`.
         """
-        y = None if y is None else list(as_items(y, "the labels"))
+        y = as_labels(y)
         names = [remove_classes] if isinstance(remove_classes, str) else remove_classes
         with notices(self.verbose):
             model, changes, data = operations.update(

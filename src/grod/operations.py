@@ -13,7 +13,8 @@ from grod.data import Examples, Input, label_name, records_from_inputs
 from grod.data.arguments import given_examples, is_whole_data
 from grod.data.calibration_set import read_calibration_set, read_with_any_labels
 from grod.data.class_file import read_classes
-from grod.data.joining import join_examples
+from grod.data.joining import join_examples, with_unknowns_alone
+from grod.data.table import KnownLabels
 from grod.embedders import Access
 from grod.errors import InputError, option, require_extra
 from grod.model import Model
@@ -37,7 +38,7 @@ from grod.training.starting import Start, fit_start, frozen_embedder
 if TYPE_CHECKING:
     from grod.export.int8 import Change
 
-READING_OPTIONS = ("text_column", "vector_column", "label_column", "encoding")
+READING_OPTIONS = ("text_column", "vector_column", "label_column", "encoding", "label_separator")
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,18 @@ class Data:
     def holds_its_labels(self) -> bool:
         return self.labels is None and is_whole_data(self.sources[0])
 
-    def read(self, like: Model | Examples | None = None, labelled: bool = True) -> Examples:
-        """With the modality and the columns of `like`. For a model, a label of None is unknown."""
+    def read(
+        self, like: Model | Examples | None = None, labelled: bool = True, multi_label: bool = False
+    ) -> Examples:
+        """With the modality, the columns and the kind of labels of `like`.
+
+        For a model, a label of None is unknown.
+        """
         choices = {"labelled": labelled, "none_is_unknown": isinstance(like, Model), **self.reading}
-        first = given_examples(self.sources[0], self.labels, **choices, **_like(like))
-        others = (given_examples(each, **choices, **_like(first)) for each in self.sources[1:])
+        found: dict[str, Any] = {"multi_label": multi_label} | _like(like)
+        first = given_examples(self.sources[0], self.labels, **choices, **found)
+        found = _like(first) | ({"known": found["known"]} if isinstance(like, Model) else {})
+        others = (given_examples(each, **choices, **found) for each in self.sources[1:])
         return join_examples([first, *others])
 
 
@@ -75,13 +83,29 @@ def _like(like: Model | Examples | None) -> dict[str, Any]:
     if like is None:
         return {}
     named = like.info if isinstance(like, Model) else like
-    return {"modality": like.modality, "prefer": (named.text_column, named.label_column)}
+    if isinstance(like, Model):
+        values = [like.info.label_values.get(name, name) for name in like.labels]
+        values.sort(key=lambda value: (isinstance(value, str), value))  # as `classes_` is
+        known = KnownLabels(tuple(values), like.info.label_separator, of_model=True)
+    else:
+        names = like.layout.get("indicators") or sorted(like.class_counts) * like.multi_label
+        known = KnownLabels(tuple(names), like.layout.get("label_separator"))
+    return {
+        "modality": like.modality,
+        "prefer": (named.text_column, named.label_column),
+        "multi_label": like.multi_label,
+        "known": known,
+    }
+
+
+def _marked(examples: Examples, model: Model, unknown_label: Any) -> Examples:
+    return with_unknowns_alone(examples, [*model.info.unknown_marks, label_name(unknown_label)])
 
 
 def read_for_training(
     data: Data, validation: Data, outliers: Data, options: Options
 ) -> tuple[Examples, Examples | None, Examples | None]:
-    main = data.read(labelled=options.needs_labels)
+    main = data.read(None, options.needs_labels, options.multi_label)
     return (
         main,
         validation.read(main, options.needs_labels) if validation else None,
@@ -124,14 +148,14 @@ def train_from_classes(
         )
     encoding = data.reading.get("encoding")
     declared = read_classes(classes, encoding) if classes is not None else None
-    main = data.read() if data else None
+    main = data.read(multi_label=options.multi_label) if data else None
     # The column options are for the labelled data, if there is any.
     unlabelled = replace(unlabelled, reading={"encoding": encoding} if data else data.reading)
-    pool = unlabelled.read(main, labelled=False) if unlabelled else None
+    pool = unlabelled.read(main, False, options.multi_label) if unlabelled else None
     like = main or pool
     start = Start(
         main,
-        validation.read(like) if validation else None,
+        validation.read(like, multi_label=options.multi_label) if validation else None,
         outliers.read(like, labelled=False) if outliers else None,
         pool,
         *declared or ("", {}),
@@ -153,7 +177,8 @@ def update(
     rename: Mapping[Any, Any] | None,
 ) -> tuple[Model, Changes, Examples | None]:
     check_updatable(model)
-    examples, mark = data.read(model) if data else None, label_name(unknown_label)
+    mark = label_name(unknown_label)
+    examples = _marked(data.read(model), model, mark) if data else None
     new, changes = update_model(model, examples, unknown_label=mark, remove=remove, rename=rename)
     return new, changes, examples
 
@@ -165,6 +190,7 @@ def calibrate(
     keeps_bound = model.calibration.bound is not None and target.get("reject_rate") is None
     needs_labels = keeps_bound or target.get("max_error") is not None or unknown_label is not None
     examples = _calibration_rows(model, data, needs_labels)
+    examples = examples and _marked(examples, model, unknown_label)
     return recalibrate(model, examples, unknown_label=label_name(unknown_label), **target), examples
 
 
@@ -184,7 +210,7 @@ def evaluate(
     unknown_label: Any,
     teacher: Teacher | None = None,
 ) -> evaluation.Evaluation:
-    test = without_own_answers(data.read(model))
+    test = without_own_answers(_marked(data.read(model), model, unknown_label))
     unknown = read_unknowns(ood, test if test.text_column else model, data.reading.get("encoding"))
     found = evaluation.evaluate(model, test, unknown, label_name(unknown_label))
     return replace(found, teacher=compare_with_teacher(model, test, teacher)) if teacher else found
@@ -230,7 +256,7 @@ def diff(old: Model, new: Model, data: Data, unknown_label: Any) -> dict[str, An
     else:
         examples = data.read(new, labelled=data.labels is not None)
     examples = without_own_answers(examples) if any(examples.labels) else examples
-    return comparing.diff(old, new, examples, mark)
+    return comparing.diff(old, new, _marked(examples, new, mark), mark)
 
 
 def export(

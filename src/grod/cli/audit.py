@@ -30,6 +30,8 @@ def audit(
     text_column: common.TextColumn = None,
     vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
+    multi_label: common.MultiLabel = False,
+    label_separator: common.LabelSeparator = None,
     encoding: common.Encoding = None,
     embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
@@ -38,13 +40,14 @@ def audit(
     from grod.data import MODALITIES, label_name, read_examples
     from grod.traffic.audit import audit_model
 
-    reading = common.reading(text_column, vector_column, label_column, encoding)
+    reading = common.reading(text_column, vector_column, label_column, encoding, label_separator)
     if _is_model(source):
         from grod.storage.saved import open_model
 
         for name, value in {
             **reading,
             "unknown_label": unknown_label,
+            "multi_label": multi_label or None,
             "backbone": backbone,
             "embeddings_url": embeddings_url,
         }.items():
@@ -53,7 +56,7 @@ def audit(
                 raise InputError(f"{flag} is for auditing data, and {source} is a model.")
         model = open_model(source, device, to_embed=False)
     else:
-        data = read_examples(source, **reading)
+        data = read_examples(source, multi_label=multi_label, **reading)
 
         from grod import operations
         from grod.embedders import Access
@@ -63,6 +66,7 @@ def audit(
             backbone=backbone,
             method=FROZEN,
             device=device,
+            multi_label=multi_label,
             unknown_label=label_name(unknown_label),
             keep_examples=MODALITIES[data.modality].has_words,  # Images are shown by their paths.
         )

@@ -44,6 +44,7 @@ def calibrate(
     text_column: common.TextColumn = None,
     vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
+    label_separator: common.LabelSeparator = None,
     encoding: common.Encoding = None,
     embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
@@ -62,7 +63,9 @@ def calibrate(
     by_class = dict(map(_class_share, class_max_error or []))
     check_target(data is not None, reject_rate, max_error, confidence, by_class)
     with claim(model, overwrite=True, kind=read_manifest(model)["kind"]) as destination:
-        reading = common.reading(text_column, vector_column, label_column, encoding)
+        reading = common.reading(
+            text_column, vector_column, label_column, encoding, label_separator
+        )
         old = open_model(Path(model), device, to_embed=bool(data), embeddings_url=embeddings_url)
         new, _ = operations.calibrate(
             old,

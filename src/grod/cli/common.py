@@ -53,6 +53,13 @@ Encoding = Annotated[
 LabelColumn = Annotated[
     str | None, typer.Option(help="The column of labels: a name, or a position from 0.")
 ]
+LabelSeparator = Annotated[
+    str | None,
+    typer.Option(metavar="S", help="What stands between a cell's labels. [default: detected]"),
+]
+MultiLabel = Annotated[
+    bool, typer.Option("--multi-label", help="Read any number of labels for each input.")
+]
 Device = Annotated[str | None, typer.Option(help="cpu, cuda or mps. [default: the best here]")]
 Ood = Annotated[
     list[str] | None,
@@ -137,6 +144,7 @@ def reading(
     vector_column: str | None,
     label_column: str | None,
     encoding: str | None,
+    label_separator: str | None = None,
 ) -> dict[str, Any]:
     """The options that say how to read a command's data, by name."""
     return locals()

@@ -27,6 +27,7 @@ def diff(
     text_column: common.TextColumn = None,
     vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
+    label_separator: common.LabelSeparator = None,
     encoding: common.Encoding = None,
     embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
@@ -38,7 +39,7 @@ def diff(
     from grod import operations
 
     before, after = (_opened(name, device, embeddings_url) for name in (old, new))
-    reading = common.reading(text_column, vector_column, label_column, encoding)
+    reading = common.reading(text_column, vector_column, label_column, encoding, label_separator)
     found = operations.diff(before, after, operations.Data.of(data, **reading), unknown_label)
     if not common.is_first_process():
         return

@@ -60,6 +60,7 @@ def evaluate(
     text_column: common.TextColumn = None,
     vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
+    label_separator: common.LabelSeparator = None,
     encoding: common.Encoding = None,
     embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
@@ -76,7 +77,9 @@ def evaluate(
     common.refuse_shared_stdin(test, *sources.values())
     with _report_file(report, [model, test, *sources.values()]) as draft:
         predictor = open_model(model, device, under_torchrun=True, embeddings_url=embeddings_url)
-        reading = common.reading(text_column, vector_column, label_column, encoding)
+        reading = common.reading(
+            text_column, vector_column, label_column, encoding, label_separator
+        )
         data = operations.Data.of(test, **reading)
         result = operations.evaluate(predictor, data, sources, unknown_label, chat)
         if not common.is_first_process():

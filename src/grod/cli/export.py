@@ -30,6 +30,7 @@ def export(
         bool, typer.Option("--no-examples", help="Leave out all that deciding does not need.")
     ] = False,
     text_column: common.TextColumn = None,
+    label_separator: common.LabelSeparator = None,
     encoding: common.Encoding = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace an export that is already there.")
@@ -45,7 +46,9 @@ def export(
     from grod import operations
     from grod.storage.saved import open_model
 
-    given = operations.Data.of(data, text_column=text_column, encoding=encoding)
+    given = operations.Data.of(
+        data, **common.reading(text_column, None, None, encoding, label_separator)
+    )
     change = operations.export(
         open_model(model, "cpu", to_embed=False),
         output,

@@ -27,6 +27,8 @@ def inspect(
     text_column: common.TextColumn = None,
     vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
+    multi_label: common.MultiLabel = False,
+    label_separator: common.LabelSeparator = None,
     encoding: common.Encoding = None,
     raw_text: Annotated[
         bool, typer.Option("--raw-text", help="Do not show texts without their mail and HTML.")
@@ -41,7 +43,9 @@ def inspect(
         read_examples, data, text_column=text_column, vector_column=vector_column, encoding=encoding
     )
     try:
-        examples = read(label_column=label_column)
+        examples = read(
+            label_column=label_column, multi_label=multi_label, label_separator=label_separator
+        )
     except OnlyDecisions:
         if data == "-":  # It cannot be read twice.
             raise
@@ -89,6 +93,9 @@ def _report(summary: Summary, cleaned: list[dict[str, Any]]) -> Iterator[str]:
             for unit, n in summary.lengths.items()
         },
         "Classes": f"{len(summary.classes):,}",
+        "Labels a row": ", ".join(
+            f"{size or 'none'} in {rows:,}" for size, rows in summary.labels_per_row.items()
+        ),
     }
     yield from (f"{name:<14}{value}" for name, value in facts.items() if value)
     preview = [

@@ -49,6 +49,7 @@ def train(
     text_column: common.TextColumn = None,
     vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
+    label_separator: common.LabelSeparator = None,
     encoding: common.Encoding = None,
     embeddings_url: common.EmbeddingsUrl = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue an interrupted run.")] = False,
@@ -61,7 +62,9 @@ def train(
 
     writing = claim(output, overwrite=overwrite) if common.is_first_process() else nullcontext()
     with writing as destination:
-        reading = common.reading(text_column, vector_column, label_column, encoding)
+        reading = common.reading(
+            text_column, vector_column, label_column, encoding, label_separator
+        )
         common.refuse_shared_stdin(*data or [], classes, unlabelled, val, outliers)
         sets = None
         if data and classes is None and unlabelled is None:

@@ -40,6 +40,7 @@ def update(
     text_column: common.TextColumn = None,
     vector_column: common.VectorColumn = None,
     label_column: common.LabelColumn = None,
+    label_separator: common.LabelSeparator = None,
     encoding: common.Encoding = None,
     embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
@@ -56,7 +57,9 @@ def update(
     writing = claim(target, overwrite=overwrite or output is None, kind=kind_of_folder(model))
     with writing if common.is_first_process() else nullcontext() as destination:
         old = open_model(model, device, under_torchrun=True, embeddings_url=embeddings_url)
-        reading = common.reading(text_column, vector_column, label_column, encoding)
+        reading = common.reading(
+            text_column, vector_column, label_column, encoding, label_separator
+        )
         rename = dict(_renaming(pair, old.labels) for pair in rename_class or [])
         new, changes, _ = operations.update(
             old,

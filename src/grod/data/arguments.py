@@ -8,13 +8,15 @@ from typing import Any
 
 from grod.data.cells import plain
 from grod.data.examples import Examples, Modality
-from grod.data.formats.objects import as_items, is_frame
-from grod.data.joining import UNKNOWN_LABEL
+from grod.data.formats.objects import is_frame
+from grod.data.indicators import indicator_labels as indicator_labels
+from grod.data.label_lists import as_list
 from grod.data.labels import match_labels
 from grod.data.reading import examples_from_lists, read_examples
 from grod.errors import InputError
 
-_READING = {"text_column", "vector_column", "label_column", "encoding", "prefer"}
+_OF_LABELS = {"multi_label", "label_separator", "known"}
+_READING = {"text_column", "vector_column", "label_column", "encoding", "prefer", *_OF_LABELS}
 
 
 def is_whole_data(data: Any) -> bool:
@@ -39,11 +41,17 @@ def given_examples(
         raise TypeError(f"got an unexpected keyword argument {name!r}")
     if labels is None and labelled:
         raise InputError("Pass a label for each input, or a file, folder or table that has both.")
-    if labelled and none_is_unknown:
-        labels = [UNKNOWN_LABEL if x is None else x for x in as_items(labels, "the labels")]
     columns = reading.get("text_column") or reading.get("prefer", [None])[0]
     labels = labels if labelled else None
-    return examples_from_lists(inputs, labels, modality=modality, columns=columns)
+    choices = {name: reading[name] for name in reading.keys() & _OF_LABELS}
+    return examples_from_lists(
+        inputs,
+        labels,
+        modality=modality,
+        columns=columns,
+        none_is_unknown=none_is_unknown,
+        **choices,
+    )
 
 
 def label_values(
@@ -57,7 +65,8 @@ def label_values(
         and data.label_column in data.columns
     ):
         labels = inputs.iloc[:, data.columns.index(data.label_column)]
-    given = () if labels is None else map(plain, labels)
+    values = () if labels is None else indicator_labels(labels) or labels
+    given = (item for value in values for item in as_list(value) or [plain(value)])
     numbers = list(dict.fromkeys(value for value in given if isinstance(value, int | float)))
     matches = zip(numbers, match_labels(numbers, names), strict=True)
     return {names[i]: number for number, i in matches if i >= 0}

@@ -10,6 +10,7 @@ from typing import Any
 from grod.data import names, one_hot
 from grod.data.cells import is_number
 from grod.data.inputs import is_image_name, is_image_object, is_printed_vector, is_vector
+from grod.data.label_lists import are_marks, listed
 from grod.data.origins import origin_column, origin_of
 
 # Dates, times, addresses and identifiers: long and varied, but not language.
@@ -75,6 +76,23 @@ class Column:
         named = names.rank(self.name, names.LABEL_NAMES) is not None
         needed = (1 if named else 0.9) * len(self.values)
         return bool(self.texts) and sum(map(one_hot.is_mark, self.values)) >= needed
+
+    @cached_property
+    def holds_label_sets(self) -> bool:
+        """Whether some cells are several short values that recur in other cells."""
+        if self.holds_vectors and not names.is_set_name(self.name):
+            return False
+        cells = [
+            re.split("[|;,]", str(value)) if (items := listed(value)) is None else items
+            for value in self.values
+            if not is_image_object(value)
+        ]
+        parts = [str(part).strip() for cell in cells for part in cell]
+        recur = names.is_set_name(self.name) or len(set(parts)) <= 0.6 * len(parts)
+        several = [cell for cell in cells if len(cell) > 1]
+        # A tag for each word of a text repeats within the cell.
+        sets = 2 * sum(len(set(map(str, cell))) == len(cell) for cell in several) > len(several)
+        return recur and (sets or are_marks(cells))
 
     @property
     def could_be_ids(self) -> bool:

@@ -6,16 +6,21 @@ from functools import cached_property
 from typing import Any
 
 from grod.data import names, one_hot
+from grod.data.cells import quoted
 from grod.data.column import Column
 from grod.data.decided import OnlyDecisions, answer_columns, carried
 from grod.data.labels import fold, label_key, match_labels, one_label
 from grod.data.picking import Picker, best_named, named_column
+from grod.data.separators import possible_names
 from grod.data.table import Request
 from grod.errors import InputError, option
 
 
 def are_true_labels(column: str | None, values: Iterable[Any], request: Request) -> bool:
     """Whether labels that nobody asked for are in the training column, or name a known class."""
+    if request.multi_label:
+        separators = request.label_separator, request.known.separator
+        values = (name for value in values for name in possible_names(value, separators) or [""])
     matches = match_labels(list(map(one_label, values)), request.classes)
     name = request.trained_label
     trained = column is not None and name is not None and column in (name, *carried([column], name))
@@ -47,8 +52,11 @@ class LabelPicker(Picker):
         marks = [c for c in columns if c.holds_marks]
         others = [c for c in columns if c.texts and c not in marks]
         trained = self.request.trained_label
+        multi_label, known = self.request.multi_label, self.request.known.names
+        # Beside a model's named labels, even a lone column of 0 and 1 is no pair of classes.
+        named = multi_label and bool(known) and max(match_labels([0, 1, True], known)) < 0
         if (
-            len(marks) < 2
+            len(marks) < (1 if named and not any(c.holds_label_sets for c in others) else 2)
             or self.answers
             or (trained and not trained.isdecimal() and named_column(columns, trained))
             or any(c.name in self.table.class_columns for c in columns)
@@ -61,9 +69,14 @@ class LabelPicker(Picker):
         # In a large file sorted by class, the sample may mark a single column.
         varied = sum(0 < sum(map(one_hot.is_set, c.values)) < len(counts) for c in marks) > 1
         rivals = any(c.repeats and c.distinct > 1 and not c.is_filler for c in others)
-        if (exclusive and varied) if rivals else (exclusive or varied):
-            return one_hot.class_names([c.name for c in marks])
-        return None
+        classes = one_hot.class_names([c.name for c in marks], "_." if multi_label else "_")
+        if multi_label:
+            familiar = max(match_labels([*classes.values()], known), default=-1) >= 0
+            plural = any(c.holds_label_sets and names.is_set_name(c.name) for c in others)
+            found = not plural and (familiar or varied or (not rivals and (named or exclusive)))
+        else:
+            found = (exclusive and varied) if rivals else (exclusive or varied)
+        return classes if found else None
 
     def _label(self, columns: list[Column]) -> Column:
         trained, answers = self.request.trained_label, self.answers
@@ -96,8 +109,11 @@ class LabelPicker(Picker):
             for c in named
             if c in (full or likely) + uniform or names.rank(c.name, names.LABEL_NAMES) in (0, 1)
         ]
+        sets = [c for c in columns if self.request.multi_label and c.holds_label_sets]
+        usual_sets = [c for c in sets if c in named or names.is_set_name(c.name)]
         candidates = (
-            best_named(typed or plausible, names.LABEL_NAMES)
+            best_named(typed or usual_sets or plausible, names.LABEL_NAMES)
+            or [c for c in sets if not c.is_filler and not c.holds_vectors]
             or full + [c for c in uniform if not c.is_filler]
             or likely
             or best_named(named, names.LABEL_NAMES)
@@ -120,10 +136,10 @@ class LabelPicker(Picker):
 
     def _only_decisions(self) -> str:
         advice = f"Add a column 'label', or name one with {option('label_column')}."
-        if "label" in self.answers:
+        if answer := self.answers.get("labels", self.answers.get("label")):
             advice = (
-                "Its column 'label' is the model's own answer. If a person has checked every row "
-                f"of it, say so with {option('label_column', self.answers['label'])}."
+                f"Its column {quoted(answer)} is the model's own answer. If a person has checked "
+                f"every row of it, say so with {option('label_column', answer)}."
             )
         return f"{self.table.source} holds a model's decisions, and no labels. {advice}"
 

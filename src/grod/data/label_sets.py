@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from grod.data.labels import label_key
+from grod.data.labels import label_key, merge_labels
 
 SEPARATOR = "|"
 # A known row to which no label applies. An unknown row is another thing.
@@ -19,6 +19,15 @@ def label_set(names: Iterable[str]) -> str:
 def names_in(label: str) -> list[str]:
     """The reverse of `label_set`. Only for multi-label data: another class's name may hold `|`."""
     return [] if label in (NO_LABELS, "") else label.split(SEPARATOR)
+
+
+def merge_label_sets(labels: Sequence[str]) -> tuple[list[str], dict[str, list[str]]]:
+    """As `merge_labels`, by the names inside the sets. A row that was not labelled stays ""."""
+    spellings = [name for label in labels for name in names_in(label)]
+    names, merged = merge_labels(spellings)
+    spelt = dict(zip(spellings, names, strict=True))
+    sets = {x: x and label_set(spelt[name] for name in names_in(x)) for x in set(labels)}
+    return [sets[label] for label in labels], merged
 
 
 def match_label_sets(labels: Sequence[str], known: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

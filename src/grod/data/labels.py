@@ -40,7 +40,7 @@ def one_label(value: Any) -> Any:
     """A list's only label, or None if it is empty. Several stay a list."""
     if getattr(value, "ndim", 0):
         value = value.tolist()
-    if isinstance(value, list | tuple | set):
+    if isinstance(value, list | tuple | set | frozenset):
         return next(iter(value), None) if len(set(map(str, value))) <= 1 else list(value)
     return value
 

@@ -32,6 +32,9 @@ LABEL_NAMES = _groups(
     "category sentiment topic emotion polarity categoria categorie kategorie категория 分类",
     "tag tags type assignmentgroup",
 )
+_SET_NAMES = _groups(
+    "labels intents classes categories topics emotions genres tags keywords themes etiquetas"
+)
 (_FILLER_NAMES,) = _groups(
     "id idx index no nr row uuid guid key unnamed date time timestamp created updated url link "
     "split fold"
@@ -60,6 +63,10 @@ def rank(name: str, groups: list[frozenset[str]]) -> int | None:
         if group.intersection(parts):
             return len(groups) + position
     return None
+
+
+def is_set_name(name: str) -> bool:
+    return rank(name, _SET_NAMES) is not None
 
 
 def is_subject(name: str) -> bool:

@@ -1,5 +1,6 @@
 """Labels that are written as a column of 0 and 1 for each class."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,9 +20,9 @@ def is_set(value: Any) -> bool:
     return _MARKS.get(label_key(value), False)
 
 
-def class_names(columns: Sequence[str]) -> dict[str, str]:
+def class_names(columns: Sequence[str], joiners: str) -> dict[str, str]:
     """Each column's class, without the prefix that pandas' `get_dummies` gives it."""
-    prefix = columns[0].partition("_")[0] + "_"
+    prefix = re.split(f"(?<=[{joiners}])", columns[0])[0]
     shared = all(name.startswith(prefix) and name != prefix for name in columns)
     cut = len(prefix) if shared and names.rank(prefix, names.LABEL_NAMES) is not None else 0
     # Roboflow has a column for the images that are in no class.

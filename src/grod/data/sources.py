@@ -180,5 +180,6 @@ def _open_text(stream: Any, head: bytes, name: str, suffix: str, request: Reques
         return documents.export_table(assistants.lu(lines), name, layout, request)
     if fasttext.is_fasttext(start, suffix in TABLE_SUFFIXES):
         rows = fasttext.fasttext_rows(lines, request.labelled)
-        return Table(name, ["text", "label"], rows, layout | {"format": "fastText"})
+        layout["format"] = "fastText"
+        return Table(name, ["text", "label"], rows, layout, whole_labels=True)
     return assistants.mend_cx_table(delimited_table(lines, name, layout, suffix, request))

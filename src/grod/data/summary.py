@@ -10,6 +10,7 @@ from typing import Any
 
 from grod.data.cells import counted, listing, quoted
 from grod.data.examples import Examples, Modality, Skipped
+from grod.data.label_sets import names_in
 from grod.data.limits import MAX_CLASSES
 from grod.data.modalities import MODALITIES
 from grod.data.names import words
@@ -57,6 +58,7 @@ class Summary:
     merged_labels: dict[str, list[str]]
     preview: list[dict[str, Any]]  # row, input and label
     unknown_labels: list[str]  # classes that seem to hold unknown inputs
+    labels_per_row: dict[int, int]  # in multi-label data, the rows that have so many labels
 
     def to_dict(self) -> dict[str, Any]:
         return {**asdict(self), "warnings": self.warnings()}
@@ -81,7 +83,7 @@ class Summary:
                 f"There are {len(self.classes):,} classes in {where}{self.source}, more than the "
                 f"limit of {MAX_CLASSES:,}.{advice}"
             )
-        if len(self.classes) == self.rows > SMALL_CLASS_ROWS:
+        if len(self.classes) >= self.rows > SMALL_CLASS_ROWS and max(self.classes.values()) == 1:
             return f"Every row has a label of its own in {where}{self.source}.{advice}"
         return None
 
@@ -111,7 +113,8 @@ class Summary:
 
 
 def summarise(examples: Examples) -> Summary:
-    classes = dict(Counter(filter(None, examples.labels)).most_common())
+    classes = dict(examples.class_counts.most_common())
+    sizes = Counter(len(names_in(x)) for x in examples.labels if x and examples.multi_label)
     kind, positions = MODALITIES[examples.modality], defaultdict(list)
     for position, item in enumerate(examples.inputs):
         positions[kind.digest(item)].append(position)
@@ -133,6 +136,7 @@ def summarise(examples: Examples) -> Summary:
         small_classes={name: n for name, n in reversed(classes.items()) if n < SMALL_CLASS_ROWS},
         merged_labels=examples.merged_labels,
         preview=_preview(examples),
+        labels_per_row=dict(sorted(sizes.items())),
         unknown_labels=[
             name
             for name in classes

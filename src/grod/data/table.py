@@ -19,6 +19,17 @@ class Row(NamedTuple):
     error: str | None = None
 
 
+class KnownLabels(NamedTuple):
+    """The labels of a model, or of the data that was read first."""
+
+    names: tuple[Any, ...] = ()  # in the order of an indicator matrix's columns
+    separator: str | None = None
+    of_model: bool = False
+
+
+NOTHING_KNOWN = KnownLabels()
+
+
 @dataclass(frozen=True)
 class Request:
     """What the caller knows about the data before it is opened."""
@@ -36,6 +47,25 @@ class Request:
     classes: tuple[str, ...] = ()
     # How many rows guesses are based on. Output waits for them, so streams use few.
     sample_rows: int = 5_000
+    multi_label: bool = False
+    label_separator: str | None = None
+    known: KnownLabels = NOTHING_KNOWN
+
+    def __post_init__(self) -> None:
+        separator = self.label_separator
+        if separator is not None and not (separator and isinstance(separator, str)):
+            raise InputError(f"{option('label_separator')} must be some text, such as ';'.")
+        if separator is not None and not self.multi_label:
+            raise InputError(
+                f"{option('label_separator')} is for several labels. {self.multi_label_advice}"
+            )
+
+    @property
+    def multi_label_advice(self) -> str:
+        flag = option("multi_label", True)
+        if self.known.of_model:
+            return f"This model gives each input one label. For several, train one with {flag}."
+        return f"To give each input any number of labels, use {flag}."
 
     @property
     def takes_labels(self) -> bool:
@@ -65,6 +95,8 @@ class Table:
     class_columns: list[str] = field(default_factory=list)
     # The input, in a format that holds vectors and leaves only the label to choose.
     vector_column: str | None = None
+    # The format has its own way to list labels, so a string is one name and a blank is unlabelled.
+    whole_labels: bool = False
 
     @property
     def folder(self) -> Path | None:
@@ -106,6 +138,8 @@ def describe_layout(layout: dict[str, Any]) -> str:
     for key in ("sheet", "split", "key", "separator"):
         if layout.get(key) is not None:
             parts.append(f"{key} {quoted(layout[key])}")
+    if "label_separator" in layout:
+        parts.append(f"labels separated by {quoted(layout['label_separator'])}")
     if "header" in layout:
         parts.append("with a header" if layout["header"] else "no header")
     if layout.get("title"):

@@ -19,6 +19,7 @@ class ModelInfo:
     grod_version: str = __version__
     text_column: str | list[str] | None = None
     label_column: str | None = None
+    label_separator: str | None = None  # what stood between the training data's several labels
     # The `path` and `column` of each file that rows came from, so that int8 can read them again.
     locations: list[dict[str, Any]] = field(default_factory=list)
     # Labels that have marked real unknowns, and go on doing so.

@@ -75,6 +75,7 @@ def finished(
     """The model with its preparation, remembering where its rows came from."""
     warn_of_weaknesses(model.detector)
     info = replace(model.info, text_column=data.text_column, label_column=data.label_column)
+    info = replace(info, label_separator=data.layout.get("label_separator"))
     unknown_label = info.options.unknown_label
     info = info.remembering(data, validation, unknown_label=unknown_label)
     return replace(model, info=info, preparation=preparation)

@@ -31,7 +31,8 @@ def autointent(document: Any) -> Records:
                 ids = [index for index, mark in enumerate(ids) if mark]
             if not all(isinstance(i, int) and (i in names or not names) for i in ids):
                 raise Malformed(f"{where} has the label {quoted(label)}, which is no intent's id")
-            yield {"utterance": text, "label": [names.get(i, i) for i in ids]}
+            labels = None if label is None else [names.get(i, i) for i in ids]
+            yield {"utterance": text, "label": labels}
 
 
 def chatbot(document: Any) -> Records:
@@ -71,4 +72,5 @@ def mend_cx_table(table: Table) -> Table:
     named = {"".join(words(name)): name for name in table.columns}
     if (label := named.get("intentdisplayname")) and (text := named.get("phrase")):
         table.rows, table.layout["format"] = mended(table.rows, label, text), "Dialogflow CX"
+        table.whole_labels = True
     return table

@@ -10,7 +10,8 @@ from typing import IO, Any
 
 from grod.data.cells import listing, plain, quoted
 from grod.data.formats.objects import class_name
-from grod.data.table import Row, Table
+from grod.data.label_lists import as_list
+from grod.data.table import Row, Table, peek
 from grod.errors import InputError, require_extra
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,8 @@ def parquet_table(stream: IO[bytes], source: str) -> Table:
     classes: dict[str, list[str]] = {}
     with suppress(KeyError, TypeError, ValueError, AttributeError, RecursionError):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
-        classes = {name: list(kind["names"]) for name, kind in features.items() if "names" in kind}
+        kinds = {name: _item_kind(kind) for name, kind in features.items()}
+        classes = {name: list(kind["names"]) for name, kind in kinds.items() if "names" in kind}
     return _table(source, schema.names, records(), classes, {"format": "Parquet"})
 
 
@@ -108,8 +110,16 @@ def dataset_table(dataset: Any, source: str = "the dataset") -> Table:
     for name, kind in features.items():
         if isinstance(kind, datasets.Image):  # Decoded by us, so that a bad one is only skipped.
             dataset = dataset.cast_column(name, datasets.Image(decode=False))
-    classes = {name: kind.names for name, kind in features.items() if hasattr(kind, "names")}
+    kinds = {name: _item_kind(kind) for name, kind in features.items()}
+    classes = {name: kind.names for name, kind in kinds.items() if hasattr(kind, "names")}
     return _table(source, list(features or next(iter(dataset), {})), dataset, classes, layout)
+
+
+def _item_kind(kind: Any) -> Any:
+    """The feature of a sequence's items, as the library holds it or as a file describes it."""
+    if isinstance(kind, list):
+        return kind[0]
+    return kind.get("feature", kind) if isinstance(kind, dict) else getattr(kind, "feature", kind)
 
 
 def _table(
@@ -122,8 +132,13 @@ def _table(
     def cell(name: str, value: Any) -> Any:
         return class_name(value, classes[name]) if name in classes else plain(value)
 
-    rows = (
+    rows: Iterator[Row] = (
         Row(number, {name: cell(name, value) for name, value in record.items()})
         for number, record in enumerate(records, 1)
     )
-    return Table(source, columns, rows, layout, class_columns=list(classes))
+    # A sequence of classes may as well tag each word of the text.
+    first, rows = peek(rows, 1)
+    typed = [
+        name for name in classes if not any(as_list(r.cells.get(name)) is not None for r in first)
+    ]
+    return Table(source, columns, rows, layout, class_columns=typed)

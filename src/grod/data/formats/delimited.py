@@ -146,6 +146,7 @@ class _Shape:
     text_position: int = 0
     label_position: int | None = None
     labels: set[str] = field(default_factory=set)
+    multi_label: bool = False
 
     def label(self, cells: list[str]) -> str | None:
         fits = len(cells) == self.width and self.label_position is not None
@@ -155,6 +156,9 @@ class _Shape:
         """Put unquoted separators back into the text, if the other cells then make sense."""
         if self.width < 2 or not "".join(cells[self.width :]).strip():
             return cells
+        last = self.width - 1
+        if self.multi_label and self.label_position == last and _key(cells[last]) in self.labels:
+            return [*cells[:last], self.separator.join(cells[last:])]
         start = self.text_position
         end = start + len(cells) - self.width + 1
         joined = [*cells[:start], self.separator.join(cells[start:end]), *cells[end:]]
@@ -178,7 +182,9 @@ def _fit_shape(separator: str | None, sample: list[str], request: Request) -> _S
     evidence = regular if header is None else rows[header : header + 1]
     spaced = sum(row[-1].startswith(" ") or row[0].endswith(" ") for row in evidence)
     valid = is_quoted_properly(sample[header or 0 :], separator)
-    shape = _Shape(separator, width, spaced > len(evidence) / 2, valid)
+    shape = _Shape(
+        separator, width, spaced > len(evidence) / 2, valid, multi_label=request.multi_label
+    )
     shape.spaced_quotes = shape.padded and any(f'{separator} "' in line for line in sample)
     values = [set(map(_key, column)) - {""} for column in zip(*regular, strict=True)]
     if values:
@@ -220,7 +226,8 @@ def _rows(shape: _Shape, lines: Iterator[str], source: str) -> Iterator[list[str
             f"like rows. They were read as {outcome}."
         )
     if rejoined:
+        cell = "the text or the labels" if shape.multi_label else "the text"
         log.warning(
             f"{source}: in {counted(rejoined, 'row')}, an unquoted "
-            f"{quoted(shape.separator)} was read as part of the text."
+            f"{quoted(shape.separator)} was read as part of {cell}."
         )

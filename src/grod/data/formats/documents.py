@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -138,12 +139,13 @@ def export_table(records: Records, source: str, layout: dict[str, Any], request:
         if not (found := list(records)):
             raise Malformed("it holds no examples")
     separator = _LABEL_SEPARATORS.get(layout["format"].split()[0])
+    separator = separator and (request.label_separator or separator)
     for record in found if separator else ():
         for key in record.keys() & {"intent", "label"}:
             record[key] = one_label(x) if all(x := record[key].split(separator)) else record[key]
     if fallbacks := {str(r.get("intent")) for r in found if r.pop("fallback", None) is True}:
         layout["fallbacks"] = sorted(fallbacks)
-    return _records_table(found, source, layout, request)
+    return replace(_records_table(found, source, layout, request), whole_labels=True)
 
 
 def _unwrap(document: dict[Any, Any], source: str, layout: dict[str, Any]) -> Any:
@@ -211,7 +213,7 @@ def _records_table(
     tools = (p for p in exports.RECORD_PLATFORMS if has(first, *p.keys))
     if tool := next((p for p in tools if search(f"[?{p.known_by}]", first)), None):
         layout["format"] = tool.name
-        records = tool.with_labels(records, None if request.takes_labels else request.sample_rows)
+        records = tool.with_labels(records, request)
     sample, records = peek(records, request.sample_rows)
     if request.modality == "vector" and sample and is_vector(sample[0]):
         sample, records = peek(({"vector": record} for record in records), 1)
@@ -234,7 +236,8 @@ def _records_table(
         return Row(number, cells if keyed else {"text": record})
 
     rows = (row(number, record) for number, record in enumerate(records, 1))
-    return Table(source, columns, rows, layout, class_columns=["label"] if tool else [])
+    typed, whole = ["label"] if tool else [], bool(tool and tool.answered)
+    return Table(source, columns, rows, layout, class_columns=typed, whole_labels=whole)
 
 
 def _flatten(record: dict[Any, Any], prefix: str = "") -> dict[str, Any]:

@@ -11,7 +11,7 @@ from grod.data.cells import quoted
 from grod.data.formats import assistants, rasa
 from grod.data.formats.shapes import Malformed, Records, has, need, search
 from grod.data.labels import one_label
-from grod.data.table import peek
+from grod.data.table import Request, peek
 
 
 class Platform(NamedTuple):
@@ -29,20 +29,23 @@ class Platform(NamedTuple):
     fallback: str = ""  # true in a group of unknown inputs
     markup: str = ""  # a regular expression for entities, whose last group to match is kept
     denied: str = ""  # in a labelling tool's record, a label that it is said not to have
+    answered: str = ""  # true in such a record if it was labelled, even with no label
     without_groups: str = ""  # what to say then, if not just that they are missing
     reader: Callable[[Any], Records] | None = None  # where paths are not enough
 
     def read(self, document: Any) -> Records:
         return (self.reader or self._follow_paths)(document)
 
-    def with_labels(self, records: Iterator[Any], judged_rows: int | None) -> Iterator[Any]:
+    def with_labels(self, records: Iterator[Any], request: Request) -> Iterator[Any]:
         """Where all records are about one class, those that deny it are the other class."""
         found = ((r, one_label(search(self.label, r)), search(self.denied, r)) for r in records)
-        head, rows = peek(found, judged_rows)
+        head, rows = peek(found, None if request.takes_labels else request.sample_rows)
         binary = len({str(label or denied) for _, label, denied in head if label or denied}) == 1
         for record, label, denied in rows:
             if isinstance(record, dict):
-                record["label"] = f"not {denied}" if binary and denied and not label else label
+                label = f"not {denied}" if binary and denied and not label else label
+                is_empty = label is None and request.multi_label and search(self.answered, record)
+                record["label"] = [] if is_empty else label
                 record |= {"text": text} if (text := search(self.text, record)) else {}
             yield record
 
@@ -179,7 +182,7 @@ PLATFORMS = [
         "COCO",
         known_by="images && categories && has(annotations, 'image_id')",
         groups="",
-        without_groups="that is not read. Give a table with one label for each image",
+        without_groups="that is not read. Give a table with each image's labels",
     ),
     Platform(
         "chatbot intents",
@@ -196,6 +199,7 @@ RECORD_PLATFORMS = [
         keys=("annotations",),
         known_by="data && type(annotations) == 'array'",
         label="annotations[?!was_cancelled].result[].value.choices[]",
+        answered="annotations[?!was_cancelled]",
     ),
     Platform(
         "Prodigy",
@@ -203,6 +207,7 @@ RECORD_PLATFORMS = [
         known_by="contains(['accept', 'reject', 'ignore'], answer) && has(@, 'label', 'accept')",
         label="answer == 'accept' && (accept || label) || `null`",
         denied="answer == 'reject' && label",
+        answered="answer == 'accept'",
     ),
     Platform(
         "spaCy",
@@ -210,6 +215,7 @@ RECORD_PLATFORMS = [
         known_by="entries(cats)",
         label="entries(cats)[?value > `0.5` || value == `true`].key",
         denied="length(cats) == `1` && keys(cats)[0]",
+        answered="length(cats) > `1`",
     ),
     Platform(
         "OpenAI chat",

@@ -8,6 +8,7 @@ from typing import Any
 from grod.data.cells import is_blank, plain
 from grod.data.examples import Modality
 from grod.data.inputs import is_image_name, is_image_object, is_vector
+from grod.data.label_lists import are_marks, as_list, marked_positions
 from grod.data.table import Request, Row, Table, unique_names
 from grod.errors import InputError
 
@@ -69,7 +70,8 @@ def as_items(values: Any, what: str) -> Iterable[Any]:
         raise InputError(f"Expected a list for {what}, but got a {type(values).__name__}.")
     if hasattr(values, "to_pylist"):
         return values.to_pylist()
-    if class_names := getattr(getattr(values, "features", None), "names", None):
+    kind = getattr(values, "features", None)
+    if class_names := getattr(getattr(kind, "feature", kind), "names", None):
         return [class_name(index, class_names) for index in values]
     shape: tuple[int, ...] = getattr(values, "shape", ())
     if len(shape) == 2 and shape[1] == 1:
@@ -79,8 +81,13 @@ def as_items(values: Any, what: str) -> Iterable[Any]:
     return values
 
 
-def class_name(index: Any, names: list[str]) -> str | None:
+def class_name(index: Any, names: list[str]) -> Any:
     """Hugging Face stores a class as its index, and an unlabelled row as -1."""
+    if (indices := as_list(index)) is not None:
+        if len(indices) == len(names) > 2 and are_marks([indices]):
+            indices = marked_positions(indices)
+        found = [class_name(each, names) for each in indices]
+        return None if None in found else found
     index = plain(index)
     return names[index] if isinstance(index, int) and 0 <= index < len(names) else None
 
