@@ -60,6 +60,12 @@ FILES = {
     "columns.csv": to_csv(
         [("text", "desk", *NAMES), *((TEXTS[i], "ab"[i % 2], *m) for i, m in enumerate(MARKS))]
     ),
+    "savetxt.csv": to_csv(
+        [("text", *NAMES), *((t, *(f"{x:e}" for x in MARKS[i])) for i, t in enumerate(TEXTS))]
+    ),
+    "grouped columns.csv": to_csv(
+        [("Details", "Values", "", ""), ("text", *NAMES), *zip(TEXTS, *MARKS.T, strict=True)]
+    ),
     "beside one label.csv": to_csv(
         [("text", "category", "tags"), *((t, "ab"[len(x) % 2], ";".join(x)) for t, x in ROWS)]
     ),
@@ -256,9 +262,16 @@ def test_labels_are_taken_unasked_if_a_name_inside_is_known(write):
         assert not any(read_with_any_labels(write(table(cells)), **choices).labels)
 
 
-def test_one_new_column_of_marks_is_a_label_for_a_model(write):
+def test_a_column_that_gives_no_label_is_named(write, notices):
+    rows = [(text, a, f"{b} yes", c, 0) for text, (a, b, c) in zip(TEXTS, MARKS, strict=True)]
+    read(write(to_csv([("text", *NAMES, "never"), *rows])))
+    assert "not labels: 'fees'" in notices.text and "a 1 for 'never'" in notices.text
+
+
+def test_one_new_column_of_marks_is_a_label_for_a_model(write, notices):
     known = KnownLabels(tuple(NAMES), of_model=True)
     assert read(write(table([1, 0], "urgent")), known=known).labels == ["urgent", "(none)"]
+    assert "no column for 'card', 'fees', 'lost'" in notices.text
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,21 @@ from grod.data.labels import label_key
 from grod.errors import InputError
 
 _MARKS = {"1": True, "true": True, "0": False, "false": False, "": False}
+_WITH_EXPONENT = re.compile(r"[01](\.0*)?e[+-]?0+")
 
 
 def is_mark(value: Any) -> bool:
-    return label_key(value) in _MARKS
+    return _mark(value) is not None
 
 
 def is_set(value: Any) -> bool:
-    return _MARKS.get(label_key(value), False)
+    return bool(_mark(value))
+
+
+def _mark(value: Any) -> bool | None:
+    """NumPy's `savetxt` writes 1 as 1.000000e+00."""
+    key = label_key(value)
+    return _MARKS.get(key[0] if _WITH_EXPONENT.fullmatch(key) else key)
 
 
 def class_names(columns: Sequence[str], joiners: str) -> dict[str, str]:

@@ -151,7 +151,7 @@ def _collect(table: Table, choice: Choice, records: Iterable[Record], request: R
     merge = merge_label_sets if sets else merge_labels
     examples.labels, examples.merged_labels = merge(examples.labels)
     if sets:
-        sets.report()
+        sets.report(examples)
         examples = examples if sets.spells_out_sets else with_repeats_united(examples)
         examples = with_unknowns_alone(examples, [UNKNOWN_LABEL])
     _report(examples)

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from grod.data.cells import counted, is_blank, plain, quoted
+from grod.data.cells import counted, is_blank, listing, plain, quoted
 from grod.data.choosing import Choice
 from grod.data.decided import answer_columns
-from grod.data.examples import Record
+from grod.data.examples import Examples, Record
 from grod.data.indicators import column_labels
 from grod.data.label_lists import are_marks, as_list, listed, marked_positions
 from grod.data.label_sets import NO_LABELS, SEPARATOR, label_set
@@ -122,14 +122,38 @@ class SetReader:
             return [text]
         return split_names(text, self._separator)
 
-    def report(self) -> None:
+    def report(self, examples: Examples) -> None:
         source = self._table.source
+        if self._separator and any(SEPARATOR in label for label in examples.labels):
+            log.info(f"{source}: labels are separated by {quoted(self._separator)}.")
+        if self._choice.one_hot:
+            self._report_columns(self._choice.one_hot, examples)
         if self._blanks:
             say = log.warning if 2 * self._blanks > self._rows else log.info
             say(
                 f"{source}: a blank cell means that no label applies, in "
                 f"{counted(self._blanks, 'row')}. Remove any that are only not labelled yet."
             )
+
+    def _report_columns(self, classes: dict[str, str], examples: Examples) -> None:
+        """A label that is lost with its column would otherwise go unnoticed."""
+        source, columns, known = self._table.source, self._table.columns, self._request.known
+        places = [i for i, name in enumerate(columns) if name in classes]
+        among = [name for name in columns[places[0] : places[-1]] if name in self._choice.others]
+        if among:
+            log.warning(
+                f"{source}: these columns lie among those of 0 and 1, but hold other values or "
+                f"none, so they are not labels: {listing(map(quoted, among))}."
+            )
+        here = set(map(label_key, classes.values()))
+        if lacking := [name for name in known.names if label_key(name) not in here]:
+            log.warning(
+                f"{source} has no column for {listing(map(quoted, lacking))}, so its rows count "
+                "as lacking those labels."
+            )
+        unused = [name for name in classes.values() if name not in examples.class_counts]
+        if unused and not known.names:
+            log.warning(f"{source}: no row has a 1 for {listing(map(quoted, unused))}.")
 
 
 def _name(item: Any) -> str | None:

@@ -17,6 +17,8 @@ from grod.errors import InputError
 
 _MAX_TITLE_ROWS = 20
 _JUDGED_COLUMNS = 20
+# Beside these names, the others may be any classes at all, as one-hot columns have.
+_LEADING_NAMES = {"text", "filename"}
 
 
 def grid_table(
@@ -71,6 +73,10 @@ def find_header(rows: Sequence[Sequence[Any]], request: Request) -> int | None:
         known = count_names(row, body, request)
         if known > 1 or (known and lone and (first or _after_gap(rows, index))):
             return index
+        # Above columns of 0 and 1 there may be a row that names groups of them.
+        fuller = index > 0 and _filled(row) > _filled(rows[index - 1])
+        if known and fuller and _key(row[0]) in _LEADING_NAMES:
+            return index
         if known and first:
             guess, first = index, False
         if len(row) < width:
@@ -87,8 +93,7 @@ def count_names(row: Sequence[Any], body: Sequence[Sequence[Any]], request: Requ
     """How many cells are expected column names, in a row that could be a header at all."""
     expected = {fold(name) for name in request.names}
     cells = [(i, cell) for i, cell in enumerate(row) if isinstance(cell, str) and cell.strip()]
-    # Beside these names, the others may be any classes at all, as one-hot columns have.
-    leading = {"text", "filename"} if len(cells) > 2 else set()
+    leading = _LEADING_NAMES if len(cells) > 2 else set()
     given = sum(fold(cell) in expected | leading for _, cell in cells)
     usual = [(i, c) for i, c in cells if fold(c) in expected or names.is_column_name(c)]
     if not usual or (len(usual) < 2 and not given and not all(_could_name(c) for _, c in cells)):
