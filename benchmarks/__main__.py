@@ -30,6 +30,7 @@ BENCHMARKS = {
     "plain": "messages:plain",
     "mending": "messages:rate",
     "preparing": "messages:cost",
+    "also": "two_requests:banking",
     "cfpb": "long_quality:cfpb",
     "nlbse": "long_quality:nlbse",
     "reviews": "long_quality:imdb",

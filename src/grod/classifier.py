@@ -178,7 +178,10 @@ class Classifier(Estimator):
 
     def predict(self, X: Any) -> list[Any]:
         """A label for each input, or None for unknown."""
-        return [prediction.label for prediction in self.decide(X)]
+        model = self._fitted()
+        with self._hushed():
+            found = model.decide(X, also=False)
+        return [each.with_values(model.info.label_values).label for each in found]
 
     def decide(self, X: Any, *, explain: bool = False) -> list[Prediction]:
         """The full decision on each input. `explain` adds top classes, examples and words."""
@@ -208,7 +211,7 @@ class Classifier(Estimator):
         model = self._fitted()
         truth = match_labels(list(as_items(y, "the labels")), model.labels)
         with self._hushed():
-            guesses = [prediction.best_guess for prediction in model.decide(X)]
+            guesses = [prediction.best_guess for prediction in model.decide(X, also=False)]
         if len(truth) != len(guesses):
             raise InputError(f"There are {len(guesses)} inputs but {len(truth)} labels.")
         right = [i >= 0 and model.labels[i] == g for i, g in zip(truth, guesses, strict=True)]

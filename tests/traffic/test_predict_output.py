@@ -25,7 +25,7 @@ def test_the_table_shows_alternatives_truncation_and_words_only_when_there_are_s
 
 def test_the_csv_has_them_after_the_released_columns():
     (row,) = csv.DictReader(io.StringIO(written("csv", alternatives=["billing"], truncated=True)))
-    assert list(row) == [*RELEASED, "error", "alternatives", "truncated"]
+    assert list(row) == [*RELEASED, "error", "alternatives", "truncated", "also"]
     assert (json.loads(row["alternatives"]), row["truncated"]) == (["billing"], "true")
     (row,) = csv.DictReader(io.StringIO(written("csv", top_classes=[], words=WORDS)))
     assert list(row)[:11] == [*RELEASED, "error", "top_classes", "nearest"]

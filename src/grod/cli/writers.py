@@ -32,6 +32,7 @@ _FIELDS = ("label", "unknown", "best_guess", "confidence", "ood_score", "p_value
 _EXPLANATIONS = ("top_classes", "nearest")
 # These come last, so that a script which counts columns finds the others where they were.
 _LAST_FIELDS = ("alternatives", "truncated")
+_LAST_EXPLANATIONS = ("words", "read_as", "margin")
 # The table's widths come from its first rows: no more than the predictor decides at once.
 _MEASURED_ROWS = 32
 _HELD_ERRORS = 1_000
@@ -80,15 +81,17 @@ def _csv(pairs: Pairs, terminal: bool) -> Iterator[str]:
         if pair[1].error is None:
             break
     explained = len(head) == _HELD_ERRORS or any(p.top_classes is not None for _, p in head)
-    last = (*_EXPLANATIONS, *_LAST_FIELDS, "words", "read_as") if explained else _LAST_FIELDS
-    fields = _FIELDS + last
+    last = (*_EXPLANATIONS, *_LAST_FIELDS, *_LAST_EXPLANATIONS) if explained else _LAST_FIELDS
+    is_text = head and (isinstance(head[-1][0].input, str) or head[-1][0].input is None)
+    fields = _FIELDS + last + (("also",) if is_text else ())
     own = dict.fromkeys(name for record, _ in head for name in own_cells(record))
     yield line(["row", *renamed(list(own), {"row", *fields}), *fields])
     late: set[str] = set()
     for record, prediction in chain(head, remaining):
         cells = own_cells(record)
         late.update(islice(cells.keys() - own, max(0, 100 - len(late))))
-        yield line([record.row, *map(cells.get, own), *(getattr(prediction, f) for f in fields)])
+        answer = vars(prediction) | {"also": prediction.also or None}
+        yield line([record.row, *map(cells.get, own), *(answer[name] for name in fields)])
     if late:
         names = listing(map(quoted, sorted(late)))
         log.warning(f"The CSV output lacks columns that only later rows have: {names}.")
@@ -145,7 +148,9 @@ def _table(pairs: Pairs) -> Iterator[str]:
             continue
         shown = printable(_path(record) or _excerpt(record))
         shown += " (truncated)" * p.truncated + " (unreadable)" * p.unreadable
-        yield line(p.row, _decision(p), f"{p.confidence:.3f}", f"{p.p_value:.3f}", shown)
+        # It supposes a known class, so beside "unknown" it would read as a contradiction.
+        confidence = "-" if p.unknown else f"{p.confidence:.3f}"
+        yield line(p.row, _decision(p), confidence, f"{p.p_value:.3f}", shown)
         yield from (" " * 9 + reason for reason in _explanation(p))
 
 
@@ -164,16 +169,23 @@ def _excerpt(record: Record) -> str:
 
 
 def _explanation(prediction: Prediction) -> Iterator[str]:
+    if prediction.also:
+        yield printable(f"also: {', '.join(map(str, prediction.also))}")
     if prediction.read_as is not None:
         yield f"read as: {quoted(prediction.read_as, _READ_WIDTH)}"
     if prediction.alternatives:
         yield printable(f"alternatives: {', '.join(map(str, prediction.alternatives))}")
     if prediction.words:
         words = (f"{each['word']} {each['weight']:.0%}" for each in prediction.words)
-        yield printable(f"deciding words: {', '.join(words)}")
+        title = "least familiar" if prediction.unknown else "deciding"
+        yield printable(f"{title} words: {', '.join(words)}")
     if prediction.top_classes:
         classes = (f"{c['label']} {c['probability']:.3f}" for c in prediction.top_classes)
-        yield printable(f"top classes: {', '.join(classes)}")
+        proviso = ", if it is of any" * prediction.unknown
+        yield printable(f"top classes{proviso}: {', '.join(classes)}")
+    if (margin := prediction.margin) is not None and not prediction.unreadable:
+        side = "past" if prediction.unknown else "inside"
+        yield f"margin: {abs(margin):.2f} standard deviations {side} the threshold"
     for near in prediction.nearest or []:
         shown = printable(excerpt(near))
         yield (

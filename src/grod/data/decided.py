@@ -9,7 +9,7 @@ from grod.errors import InputError
 TABLE_HEADER = re.compile(r" *row +decision +confidence +p-value +input\s*")
 _ANSWERS = ("label", "unknown", "best_guess", "confidence", "ood_score", "p_value", "error")
 OTHER_FIELDS = {"row", "top_classes", "nearest", "alternatives", "truncated", "words"}
-OTHER_FIELDS |= {"unreadable", "read_as"}
+OTHER_FIELDS |= {"unreadable", "read_as", "margin", "also"}
 
 
 class OnlyDecisions(InputError):
@@ -23,11 +23,11 @@ def answer_columns(columns: Sequence[str]) -> dict[str, str]:
     if "best_guess" not in here and "ood_score" not in here:
         return {}
     if "decision" in here and "ood_score" not in here:  # A log, to which people add a `label`.
-        return {name: here[name] for name in ("decision", "best_guess")}
+        return {name: here[name] for name in ("decision", "best_guess", "also") if name in here}
     # `predict` carries an earlier model's answers along too, after any of the user's labels.
     names = list(here)
     earlier, guesses = len(carried(names, "ood_score")), carried(names, "best_guess")
-    found = [*_ANSWERS, *carried(names, "label")[::-1][:earlier], *guesses]
+    found = [*_ANSWERS, "also", *carried(names, "label")[::-1][:earlier], *guesses]
     if len(guesses) > earlier:
         found.append("decision")
     return {name: here[name] for name in found if name in here}

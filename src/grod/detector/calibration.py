@@ -63,13 +63,16 @@ class Calibration:
         return self.bound.max_error if self.bound else None
 
     @property
+    def spread(self) -> float:
+        """The standard deviation of known inputs' OOD scores."""
+        if self.provisional is not None:
+            return PROVISIONAL_SPREAD
+        return float(self.scores.std()) if len(self.scores) else 0.0
+
+    @property
     def doubt_weight(self) -> float:
         """The weight of 1 − confidence in the risk under a bound, now or if one were set."""
-        if self.bound:
-            return self.bound.doubt_weight
-        if self.provisional is not None:
-            return DOUBT_IN_DEVIATIONS * PROVISIONAL_SPREAD
-        return DOUBT_IN_DEVIATIONS * float(self.scores.std()) if len(self.scores) else 0.0
+        return self.bound.doubt_weight if self.bound else DOUBT_IN_DEVIATIONS * self.spread
 
     @property
     def rows(self) -> int:
@@ -120,6 +123,15 @@ class Calibration:
         for each in self.bound.classes.values() if self.bound else ():
             accepted = accepted & ~((decisions.guesses == each.index) & ~(risks <= each.threshold))
         return replace(decisions, accepted=accepted)
+
+    def margins(self, decisions: Decisions) -> list[float | None]:
+        """How far inside its threshold each input is, in spreads. None where there is no such."""
+        thresholds = np.full(len(decisions), self.threshold)
+        for each in self.bound.classes.values() if self.bound else ():
+            thresholds[decisions.guesses == each.index] = min(each.threshold, self.threshold)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            found = (thresholds - self.risks(decisions)) / self.spread
+        return [x if math.isfinite(x) else None for x in found.tolist()]
 
     def rejecting(self, decisions: Decisions, rows: np.ndarray) -> Decisions:
         """Decide, after raising the scores of these rows (N,) past any threshold."""

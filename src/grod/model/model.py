@@ -18,6 +18,7 @@ from grod.detector.detector import Detector
 from grod.embedders import Embedder
 from grod.embedders.batches import batches, check_finite, warn_of_truncation
 from grod.embeddings import Embeddings
+from grod.model.also import other_classes
 from grod.model.bank_rows import nearest_rows
 from grod.model.info import ModelInfo
 from grod.model.language import LanguageWatch
@@ -98,20 +99,20 @@ class Model:
     def _language(self) -> LanguageWatch:
         return LanguageWatch(self.preparation)
 
-    def decide(self, inputs: Any, *, explain: bool = False) -> list[Prediction]:
-        """One prediction per input, in order."""
+    def decide(self, inputs: Any, *, explain: bool = False, also: bool = True) -> list[Prediction]:
+        """One prediction per input, in order. Without `also`, no text is read in parts."""
         records = records_from_inputs(inputs, self.modality, prefer=self.columns[0])
-        return [prediction for _, prediction in self.stream(records, explain=explain)]
+        return [prediction for _, prediction in self.stream(records, explain=explain, also=also)]
 
     def stream(
-        self, records: Iterable[Record], *, explain: bool = False
+        self, records: Iterable[Record], *, explain: bool = False, also: bool = True
     ) -> Iterator[tuple[Record, Prediction]]:
         """Decide lazily, holding one chunk of records at a time."""
         remaining = iter(records)
         total = truncated = 0
         while chunk := list(islice(remaining, MODALITIES[self.modality].batch_rows)):
             read = self.read([r.input for r in chunk if r.input is not None])
-            answers = self._answers(read, explain)
+            answers = self._answers(read, explain, also)
             for record in chunk:
                 fields = {"error": record.error} if record.input is None else next(answers)
                 prediction = Prediction(row=record.row, **fields)
@@ -120,11 +121,15 @@ class Model:
                 yield record, prediction
         warn_of_truncation(truncated, total)
 
-    def _answers(self, inputs: Sequence[Input], explain: bool) -> Iterator[dict[str, Any]]:
+    def _answers(
+        self, inputs: Sequence[Input], explain: bool, also: bool
+    ) -> Iterator[dict[str, Any]]:
         (embeddings, decisions), labels = self._run(inputs), self.labels
         p_values, finite = self.calibration.p_values(decisions.ood_scores), decisions.finite
         rejected, truncated = decisions.rejected, embeddings.truncated or [False] * len(inputs)
+        asked = self._also(inputs, decisions) if also else {}
         if explain:
+            margins = self.calibration.margins(decisions)
             nearest = nearest_rows(self.detector.bank, embeddings["top"], NEAREST_EXAMPLES)
         for i, probabilities in enumerate(decisions.probabilities):
             if not finite[i]:
@@ -140,6 +145,7 @@ class Model:
                 "p_value": float(p_values[i]),
                 "alternatives": [labels[k] for k in others],
                 "truncated": truncated[i],
+                "also": [labels[k] for k in asked.get(i, ())],
             }
             if isinstance(text := inputs[i], PreparedText):
                 answer["unreadable"] = text.unreadable
@@ -149,10 +155,21 @@ class Model:
                     {"label": labels[k], "probability": float(probabilities[k])}
                     for k in np.argsort(-probabilities, kind="stable")[:TOP_CLASSES]
                 ]
-                answer["nearest"] = nearest[i]
+                answer["nearest"], answer["margin"] = nearest[i], margins[i]
                 if self.embedder.reads_any_text and isinstance(text, str):
                     answer["words"] = deciding_words(text, best, rejected[i], self._scored)
             yield answer
+
+    def _also(self, inputs: Sequence[Input], wholes: Decisions) -> dict[int, list[int]]:
+        def decide(parts: list[str]) -> Decisions:
+            read = self.read(parts)
+            return self.with_unreadable(self.embedder.run(read, self.detector.scorer)[1], read)
+
+        if not self.embedder.reads_any_text:
+            return {}
+        # An endpoint or a function may be paid for each word.
+        sparing = self.embedder.needs is not None
+        return other_classes(inputs, wholes, self.calibration, decide, sparing)
 
     def _scored(self, texts: list[str]) -> Decisions:
         return self.embedder.run(texts, self.detector.scorer)[1]

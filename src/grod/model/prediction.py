@@ -25,6 +25,8 @@ class Prediction:
     words: list[dict[str, Any]] | None = None
     unreadable: bool = False
     read_as: str | None = None  # with explanations, if the text was changed in preparation
+    also: list[Any] = field(default_factory=list, hash=False)  # what separate clauses ask for
+    margin: float | None = None  # with explanations: how far inside the threshold it is
 
     def with_values(self, values: dict[str, Any]) -> Prediction:
         """With labels as the values that stood for them in training, such as integers."""
@@ -40,12 +42,13 @@ class Prediction:
             label=value(self.label),
             best_guess=value(self.best_guess),
             alternatives=list(map(value, self.alternatives)),
+            also=list(map(value, self.also)),
             top_classes=relabel(self.top_classes),
             nearest=relabel(self.nearest),
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """The JSON form. `error`, the flags and the explanations appear only when set."""
+        """The JSON form. `error`, `also`, the flags and the explanations appear only when set."""
         optional = (
             "error",
             "top_classes",
@@ -54,9 +57,11 @@ class Prediction:
             "words",
             "unreadable",
             "read_as",
+            "margin",
         )
         return {
             name: value
             for name, value in vars(self).items()
-            if name not in optional or not (value is None or value is False)
+            if (name not in optional or not (value is None or value is False))
+            and (name != "also" or value)
         }

@@ -30,7 +30,7 @@ from grod.serving.traffic_log import TrafficLog, open_log
 PROMETHEUS_TEXT = "text/plain; version=0.0.4"
 HUNG_UP = 499  # nginx's status for it. It reaches only the metrics.
 
-Explain = Annotated[bool, Query(description="Add the likeliest classes and the deciding words.")]
+Explain = Annotated[bool, Query(description="Add the top classes, the margin and the words.")]
 Trial = Annotated[bool, Query(description="Keep these inputs out of the log and of drift.")]
 
 
@@ -104,7 +104,7 @@ def _create_app(
             answers = [{"id": job.id_of(each.row), **_public(each)} for each in predictions]
             if consultant is not None:
                 gains = await consultant.consult(job, records, batcher.thread)
-                answers = [answer | more for answer, more in zip(answers, gains, strict=True)]
+                answers = [_overruled(*each) for each in zip(answers, gains, strict=True)]
         return JSONResponse({"predictions": answers})
 
     @app.post(
@@ -190,6 +190,13 @@ def _public(prediction: Prediction) -> dict[str, Any]:
     """Only the documented fields: an explanation also holds training examples."""
     fields = schemas.Prediction.model_fields
     return {name: value for name, value in prediction.to_dict().items() if name in fields}
+
+
+def _overruled(answer: dict[str, Any], gains: dict[str, Any]) -> dict[str, Any]:
+    """`also` never repeats the label, which a teacher may have changed."""
+    answer = answer | gains
+    also = [name for name in answer.pop("also", ()) if name != answer["label"]]
+    return answer | ({"also": also} if also else {})
 
 
 def _key_check(api_key: str) -> params.Depends:

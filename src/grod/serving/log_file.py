@@ -32,6 +32,7 @@ class Entry(NamedTuple):
     content: str | bytes | np.ndarray  # a text, an image as it was sent, or a vector
     decision: str | None
     best_guess: str
+    also: Sequence[str] = ()  # written only if there are any
 
 
 class Given(NamedTuple):
@@ -113,6 +114,8 @@ class LogFile:
         # By `best_guess` the readers know that a line holds a model's answer, and no label.
         named = entry._replace(content=content)._asdict().items()
         fields = {self._wire.modality if key == "content" else key: value for key, value in named}
+        if not fields.get("also"):
+            fields.pop("also", None)
         # In ASCII, a torn line never ends inside a letter, and no text can act on a terminal.
         return json.dumps(fields, default=as_numbers).encode() + b"\n", image
 
@@ -159,7 +162,7 @@ class LogFile:
         dimension = len(content) if isinstance(content, list) else None
         keys = {"content" if key == self._wire.modality else key for key in fields}
         # Earlier versions wrote no ids.
-        is_ours = keys | {"id"} == set(Entry._fields) or keys == set(Given._fields)
+        is_ours = keys | {"id", "also"} == set(Entry._fields) or keys == set(Given._fields)
         if not is_ours or content is None or dimension != self._wire.dimension:
             raise InputError(
                 f"{self.path} holds something other than a server's log of {self._wire.takes}. "

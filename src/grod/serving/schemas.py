@@ -52,6 +52,11 @@ class Prediction(BaseModel):
     alternatives: list[str] = Field(
         description='Other classes worth offering as "did you mean", likeliest first. Often empty.'
     )
+    also: list[str] | None = Field(
+        None,
+        description="Present only when separate sentences or clauses of a text ask for other "
+        "classes than label. No error bound covers them.",
+    )
     decided_by: Literal["model", "teacher"] | None = Field(
         None,
         description="Present only with a teacher: who gave label and unknown. The other fields are "
@@ -66,6 +71,11 @@ class Prediction(BaseModel):
         "classes and numbers are null.",
     )
     top_classes: list[ClassProbability] | None = Field(None, description="Only with explain.")
+    margin: float | None = Field(
+        None,
+        description="Only with explain: how far inside the threshold the input is, in standard "
+        "deviations of known inputs' scores. It is negative when unknown.",
+    )
     words: list[WordWeight] | None = Field(None, description="Only with explain, for texts.")
     unreadable: bool = Field(
         False,

@@ -50,9 +50,9 @@ class TrafficLog:
         time, logged = _now(), self._wire.logged
         self._queue(
             [
-                Entry(time, id, model, logged(record.input), answer.label, answer.best_guess)
-                for id, record, answer in decided
-                if not answer.error
+                Entry(time, id, model, logged(record.input), p.label, p.best_guess, p.also)
+                for id, record, p in decided
+                if not p.error
             ]
         )
 
