@@ -14,8 +14,8 @@ from grod.detector.decisions import Decisions
 # These bound the cost: what is searched for clauses, and what is read again of cuts in two.
 MOST_CHARACTERS, MOST_CLAUSES, MOST_IN_CUTS = 1500, 16, 750
 SHORTEST_CLAUSE = 8  # characters
-# A text that asks two things fits no class well, so one with a higher p-value is left whole.
-FAMILIAR_FROM = 0.5
+# A text that asks two things fits no one class well, so one above both of these is left whole.
+SURE_CONFIDENCE, FAMILIAR_P_VALUE = 0.999, 0.2
 # A part counts if it is this sure of its class, and no stranger than the whole text by more than
 # so many standard deviations. The background to a single request seldom is.
 LEAST_CONFIDENCE, MOST_STRANGER = 0.5, 0.75
@@ -43,10 +43,12 @@ def other_classes(
 
     With `sparing`, no word is given to `decide` twice.
     """
-    doubtful = wholes.finite
-    if len(calibration.scores):
-        doubtful &= calibration.p_values(wholes.ood_scores) <= FAMILIAR_FROM
-    divided = {i: divisions(str(inputs[i]), sparing) for i in np.flatnonzero(doubtful).tolist()}
+    every = {i: divisions(text, sparing) for i, text in enumerate(map(str, inputs))}
+    if not any(every.values()):
+        return {}
+    familiar = calibration.p_values(wholes.ood_scores) > FAMILIAR_P_VALUE
+    settled = wholes.accepted & familiar & (wholes.confidences > SURE_CONFIDENCE)
+    divided = {i: every[i] for i in np.flatnonzero(wholes.finite & ~settled).tolist()}
     parts = list(dict.fromkeys(part for ways in divided.values() for way in ways for part in way))
     if not parts:
         return {}
@@ -60,9 +62,7 @@ def other_classes(
     limits, routed = wholes.ood_scores + MOST_STRANGER * calibration.spread, wholes.classes
     found = {}
     for i, ways in divided.items():
-        answers = [
-            [clear[x] for x in way if x in clear and clear[x][0] <= limits[i]] for way in ways
-        ]
+        answers = [[x for x in map(clear.get, way) if x and x[0] <= limits[i]] for way in ways]
         found[i] = [k for k in _clearest(answers) if k != routed[i]]
     return found
 

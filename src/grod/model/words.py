@@ -19,7 +19,7 @@ LONGEST_TEXT = 1000
 # Scripts that are written without spaces count each character as a word.
 _SPACELESS = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(rf"[{_SPACELESS}]|[^\s{_SPACELESS}]+")
-_PUNCTUATION = ".,;:!?¿¡…\"'“”‘’«»()[]{}<>*-–—。、"
+_PUNCTUATION = ".,;:!?¿¡…\"'“”‘’«»()[]{}*-–—。、"
 # Leaving one of these out moves a score by breaking the grammar, and tells a reader nothing.
 _FUNCTION_WORDS = re.compile(
     r"(an?|the|this|that|these|those|some|any|there|i|me|my|we|us|our|you|your|it|its|he|him|his"
@@ -58,7 +58,7 @@ def deciding_words(
 
 
 def _distinct_words(tokens: list[re.Match[str]]) -> dict[str, list[tuple[int, int]]]:
-    """Each word as it is first spelt, with its places. Function words count if there is no other."""
+    """Each word as it is first spelt, with its places. Function words are a last resort."""
     spellings: dict[str, str] = {}
     places: dict[str, list[tuple[int, int]]] = {}
     for token in tokens:
