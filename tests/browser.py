@@ -30,3 +30,15 @@ def browser_page(width=1100, height=800):
 def fits_width(page):
     """Whether the page can be read without scrolling sideways."""
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def serious_violations(page):
+    """What axe-core finds that would keep some people from using the page as it now stands."""
+    from axe_playwright_python.sync_playwright import Axe
+
+    return [
+        f"{found['id']}: {node['target'][0]}: {node['failureSummary']}"
+        for found in Axe().run(page).response["violations"]
+        for node in found["nodes"]
+        if node["impact"] in ("serious", "critical")
+    ]
