@@ -50,7 +50,7 @@ def run(setup: Setup, tool: str, task: str) -> dict:
         question, answer = Path(folder, "task.json"), Path(folder, "answers.json")
         question.write_text(json.dumps(given))
         command = [
-            _python(setup, tool),
+            python_of(setup, tool),
             Path(__file__).with_name("side.py"),
             tool,
             question,
@@ -66,7 +66,7 @@ def run(setup: Setup, tool: str, task: str) -> dict:
     return {"accuracy": np.mean(guesses[known] == truth[known]), "auroc": auroc, **found["cost"]}
 
 
-def _python(setup: Setup, tool: str) -> Path | str:
+def python_of(setup: Setup, tool: str) -> Path | str:
     if tool not in REQUIREMENTS:
         return sys.executable
     folder, uv = (setup.work / f"{tool}-env").absolute(), [sys.executable, "-m", "uv"]

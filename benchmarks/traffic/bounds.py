@@ -12,7 +12,7 @@ from grod.data import Examples, match_labels
 from grod.data.joining import UNKNOWN_LABEL, digests
 from grod.data.near_copies import unknown_fingerprints
 from grod.detector.calibration import Calibration
-from grod.detector.detector import CalibrationSet
+from grod.detector.calibration_rows import CalibrationSet
 from grod.detector.routing import selected_interval
 from grod.embeddings import Embeddings
 from grod.errors import InputError

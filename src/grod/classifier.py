@@ -14,7 +14,7 @@ from grod import operations
 from grod._util.progress import notices
 from grod.data import as_items, label_name, match_labels, records_from_inputs
 from grod.data.arguments import label_values
-from grod.data.indicators import as_labels
+from grod.data.indicators import as_labels, indicator_labels
 from grod.embedders import Access
 from grod.errors import InputError
 from grod.estimator import DEFAULTS, Estimator, one_at_a_time
@@ -85,6 +85,10 @@ class Classifier(Estimator):
         self._inputs = tuple(item for part in (data, val) if part for item in part.inputs)
         declared = classes if isinstance(classes, Mapping | list | tuple) else ()
         values = label_values(None, declared, None, model.labels)
+        if options.multi_label and (marked := indicator_labels(y)):
+            names = [str(label_name(value)) for value in marked]
+            model = replace(model, info=replace(model.info, matrix_columns=names))
+            values |= label_values(None, marked, None, names)
         return self._adopt(model, values | label_values(X, y, data, model.labels))
 
     @one_at_a_time
@@ -176,12 +180,19 @@ class Classifier(Estimator):
                 self._adopt(done.learnt())
         return done.as_list()
 
-    def predict(self, X: Any) -> list[Any]:
-        """A label for each input, or None for unknown."""
+    def predict(self, X: Any) -> Any:
+        """A label for each input, or None for unknown.
+
+        A multi-label model gives a list of labels for each, or an indicator matrix if it was fitted
+        on one. An unknown input has no label, and `decide` tells it from a known one with none.
+        """
         model = self._fitted()
         with self._hushed():
-            found = model.decide(X, also=False)
-        return [each.with_values(model.info.label_values).label for each in found]
+            found = [x.with_values(model.info.label_values) for x in model.decide(X, also=False)]
+        if model.info.matrix_columns:
+            marks = [[k in (each.labels or ()) for k in self.classes_.tolist()] for each in found]
+            return np.array(marks, int).reshape(len(found), len(self.classes_))
+        return [each.labels if model.multi_label else each.label for each in found]
 
     def decide(self, X: Any, *, explain: bool = False) -> list[Prediction]:
         """The full decision on each input. `explain` adds top classes, examples and words."""
@@ -204,11 +215,20 @@ class Classifier(Estimator):
             decisions = model.run(inputs)
         for row in np.flatnonzero(~decisions.finite) + 1:
             raise InputError(f"Input {row} has no probabilities: {NOT_FINITE}.")
-        return decisions.probabilities[:, self._columns]
+        return self._as_classes(decisions.probabilities)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy of the best guesses. Like `grod evaluate`'s, it ignores rejection."""
-        model = self._fitted()
+        """Accuracy of the best guesses. Like `grod evaluate`'s, it ignores rejection.
+
+        With several labels it is the share of inputs that get exactly theirs, as in scikit-learn.
+        """
+        if (model := self._fitted()).multi_label:
+            with self._hushed():
+                rows = Data.of(X, as_labels(y)).read(model)
+                wrong = model.run(rows.inputs).wrong(*model.detector.bank.match(rows.labels))
+            kept = np.array(rows.rows) - 1
+            weights = None if sample_weight is None else np.take(sample_weight, kept)
+            return float(np.average(~wrong, weights=weights))
         truth = match_labels(list(as_items(y, "the labels")), model.labels)
         with self._hushed():
             guesses = [prediction.best_guess for prediction in model.decide(X, also=False)]

@@ -40,6 +40,7 @@ def one_at_a_time(change: Method) -> Method:
 class Estimator(ClassifierMixin, BaseEstimator):
     backbone: Any
     verbose: bool
+    multi_label: bool
     reject_rate: float
     unknown_label: Any
     device: str | None
@@ -78,6 +79,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, True
+        tags.classifier_tags.multi_label = self.multi_label
         return tags
 
     def _hushed(self) -> AbstractContextManager[None]:
@@ -87,16 +89,18 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def _adopt(self, model: Model, new_values: Mapping[str, Any] | None = None) -> Self:
         named = {**model.info.label_values, **(new_values or {})}
         self._model = replace(model, info=replace(model.info, label_values=named))
-        values = [named.get(name, name) for name in model.labels]
-        # scikit-learn expects sorted classes, and 10 sorts after 9 only as a number.
-        self._columns = sorted(
-            range(len(values)), key=lambda i: (isinstance(values[i], str), values[i])
-        )
+        names = self._model.info.in_order(model.labels)
+        # A matrix's column of zeros is no label of the model, and gets -1.
+        places = {name: i for i, name in enumerate(model.labels)}
+        self._columns = [places.get(name, -1) for name in names]
+        values = [named.get(name, name) for name in names]
         mixed = len({isinstance(value, str) for value in values}) > 1
-        self.classes_ = np.array(
-            [values[i] for i in self._columns], dtype=object if mixed else None
-        )
+        self.classes_ = np.array(values, dtype=object if mixed else None)
         return self
+
+    def _as_classes(self, columns: np.ndarray) -> np.ndarray:
+        """From a column for each of the model's labels to one for each of `classes_`."""
+        return np.pad(columns, [(0, 0), (0, 1)])[:, self._columns]
 
     def _fitted(self) -> Model:
         if not hasattr(self, "_model"):

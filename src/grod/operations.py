@@ -84,8 +84,7 @@ def _like(like: Model | Examples | None) -> dict[str, Any]:
         return {}
     named = like.info if isinstance(like, Model) else like
     if isinstance(like, Model):
-        values = [like.info.label_values.get(name, name) for name in like.labels]
-        values.sort(key=lambda value: (isinstance(value, str), value))  # as `classes_` is
+        values = [like.info.label_values.get(x, x) for x in like.info.in_order(like.labels)]
         known = KnownLabels(tuple(values), like.info.label_separator, of_model=True)
     else:
         names = like.layout.get("indicators") or sorted(like.class_counts) * like.multi_label

@@ -101,6 +101,8 @@ class Options:
             )
         if self.keep_head and self.pooling:
             raise InputError(f"{option('keep_head')} keeps the classifier's own pooling.")
+        if self.multi_label:
+            self._check_multi_label()
         if self.lora and self.train_layers == 0:
             raise InputError(
                 f"{option('lora')} has nothing to adapt with {option('train_layers', 0)}."
@@ -109,6 +111,16 @@ class Options:
             raise InputError(
                 f"{option('method', FROZEN)} trains nothing, so it takes no "
                 f"{option(self.fine_tuning[0])}."
+            )
+
+    def _check_multi_label(self) -> None:
+        given = [option("keep_head")] if self.keep_head else []
+        given += [option("score", self.score)] * (self.score not in (AUTO, "votes"))
+        given += [option("method", self.method)] * (self.method not in (AUTO, FROZEN, "grod", "ce"))
+        if given:
+            raise InputError(
+                f"{given[0]} needs one label a row. {option('multi_label')} works with the methods "
+                "frozen, grod and ce, and with the score votes."
             )
 
     def _checked(self) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from scipy.spatial.distance import cdist
 from grod.data.near_copies import unknown_fingerprints
 from grod.detector import fitting, gains, votes
 from grod.detector.bank import UNKNOWN
-from grod.detector.detector import CalibrationSet, Detector
+from grod.detector.calibration_rows import CalibrationSet
+from grod.detector.detector import Detector
 from grod.embeddings import Embeddings
 from grod.errors import InputError
 from grod.metrics import ood_metrics

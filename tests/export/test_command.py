@@ -222,6 +222,6 @@ def test_a_served_export_holds_no_rows_and_outlives_its_files(exports, tmp_path,
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     folder = shutil.copytree(exports / "int8", tmp_path / "export")
     served, expected = open_model(folder, to_serve=True), open_model(folder).decide(TEXTS)
-    (folder / "model.onnx").write_bytes(b"")
+    shutil.rmtree(folder)
     assert served.decide(TEXTS) == expected
     assert len(served.detector.bank) == 0

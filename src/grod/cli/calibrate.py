@@ -81,6 +81,9 @@ def calibrate(
     calibration, bound = new.calibration, new.calibration.bound
     if json:
         print(printable_json(calibration_summary(new.detector, old.calibration), 2))
+    elif bound and calibration.bounds_labels:
+        target = f"a target of {100 * bound.max_error:g}% wrong among the labels that it gives"
+        common.print_lines([f"Saved {model}, with {target}"])
     elif bound:
         routed, rate = 1 - calibration.expected_unknown_share, f"{100 * bound.max_error:g}%"
         aim = "with at most" if is_guaranteed(calibration) else "with a target of"

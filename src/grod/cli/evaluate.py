@@ -25,6 +25,13 @@ SHARES = {
     "wrong_among_routed": "Wrong among routed",
     "known_routed_right": "Known inputs routed right",
 }
+LABEL_SETS = {
+    "micro_f1": "Micro-F1, ignoring rejection",
+    "macro_f1": "Macro-F1, ignoring rejection",
+    "exact_match": "Exactly the true labels, ignoring rejection",
+    "known_rejected": "Rejected at the model's threshold",
+}
+GIVEN_LABELS = {"wrong_among_given": "Wrong among given", "recall": "True labels found"}
 TEACHER = {
     "model_error": "The model's best guess is wrong",
     "teacher_error": "The teacher is wrong",
@@ -112,7 +119,11 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
     def line(name: str, value: float) -> str:
         return f"  {name:<53}{value:>7.2%}"
 
-    if traffic := summary.get("traffic"):
+    def lines(figures: dict[str, Any], titles: dict[str, str]) -> Iterator[str]:
+        return (line(title, figures[k]) for k, title in titles.items() if figures[k] is not None)
+
+    traffic, given = summary.get("traffic"), summary.get("given_labels")
+    if traffic and given is None:
         yield f"Traffic ({traffic['rows']:,} rows, {traffic['unknown_rows']:,} of them unknown)"
         for key, title in SHARES.items():
             if traffic[key] is not None:
@@ -125,12 +136,17 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         yield line("Macro-F1", traffic["macro_f1"])
         yield f"  {'Matthews correlation':<53}{traffic['mcc']:>7.3f}"
     yield f"Known inputs ({summary['rows']:,} rows)"
-    yield line("Accuracy, ignoring rejection", summary["accuracy"])
-    yield line("Rejected at the model's threshold", summary["known_rejected"])
-    yield line("Offered alternatives", summary["alternatives"]["offered"])
-    yield line(
-        "True class is the best guess or an alternative", summary["alternatives"]["coverage"]
-    )
+    if given is None:
+        yield line("Accuracy, ignoring rejection", summary["accuracy"])
+        yield line("Rejected at the model's threshold", summary["known_rejected"])
+        yield line("Offered alternatives", summary["alternatives"]["offered"])
+        yield line(
+            "True class is the best guess or an alternative", summary["alternatives"]["coverage"]
+        )
+    else:
+        yield from lines(summary, LABEL_SETS)
+        yield f"Labels given to all {(traffic or summary)['rows']:,} rows ({given['given']:,})"
+        yield from lines(given, GIVEN_LABELS)
     for name, measured in summary["ood"].items():
         yield f"Unknown inputs: {name} ({measured['rows']:,} rows)"
         yield from (line(title, measured[key]) for key, title in METRICS.items())
@@ -138,12 +154,12 @@ def _lines(summary: dict[str, Any]) -> Iterator[str]:
         from grod.model.claims import NOT_ACCURACY
 
         yield f"Beside the teacher ({both['rows']:,} rows that people labelled)"
-        yield from (line(title, both[k]) for k, title in TEACHER.items() if both[k] is not None)
+        yield from lines(both, TEACHER)
         yield f"  {NOT_ACCURACY}"
-    yield from _classes(summary["classes"])
+    yield from _classes(summary["classes"], ">routed to it" if given is None else ">given")
 
 
-def _classes(classes: dict[str, dict[str, Any]]) -> Iterator[str]:
+def _classes(classes: dict[str, dict[str, Any]], routed_title: str) -> Iterator[str]:
     def weakness(name: str) -> float:
         return min(x for x in map(classes[name].get, ("precision", "recall")) if x is not None)
 
@@ -159,7 +175,7 @@ def _classes(classes: dict[str, dict[str, Any]]) -> Iterator[str]:
     tested = [name for name, each in classes.items() if each["rows"] or each["routed"]]
     yield from section(
         "By class, after rejection, the weakest first",
-        ["class", ">rows", ">routed to it", ">precision", ">recall"],
+        ["class", ">rows", routed_title, ">precision", ">recall"],
         [*map(cells, sorted(tested, key=weakness))],
         LISTED_CLASSES,
     )

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from grod.data.cells import counted, listing, quoted
 from grod.data.examples import Examples, Input
-from grod.data.label_sets import label_set, merge_label_sets, names_in
+from grod.data.label_sets import label_set, merge_label_sets, names_in, renamed_set
 from grod.data.labels import describe_lookalikes, label_key, lookalikes, match_labels, merge_labels
 from grod.data.modalities import input_key
 
@@ -62,6 +62,15 @@ def join_examples(parts: Sequence[Examples]) -> Examples:
         origins=[origin for part in parts for origin in part.origins],
         other_columns=others,
     )
+
+
+def renamed_classes(examples: Examples, new_name: Callable[[str], str]) -> Examples:
+    """With each class under its new name, in label sets too."""
+    labels = {
+        x: renamed_set(x, new_name, UNKNOWN_LABEL) if examples.multi_label else new_name(x)
+        for x in set(examples.labels)
+    }
+    return replace(examples, labels=[labels[x] for x in examples.labels])
 
 
 def split_by_labels(examples: Examples, labels: Sequence[str]) -> tuple[Examples, Examples]:

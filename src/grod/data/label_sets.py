@@ -1,10 +1,12 @@
 """Several labels of one row as one string, so that a row has one label wherever it is kept."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from grod.data.cells import quoted
 from grod.data.labels import label_key, merge_labels
+from grod.errors import InputError
 
 SEPARATOR = "|"
 # A known row to which no label applies. An unknown row is another thing.
@@ -28,6 +30,21 @@ def merge_label_sets(labels: Sequence[str]) -> tuple[list[str], dict[str, list[s
     spelt = dict(zip(spellings, names, strict=True))
     sets = {x: x and label_set(spelt[name] for name in names_in(x)) for x in set(labels)}
     return [sets[label] for label in labels], merged
+
+
+def renamed_set(label: str, new_name: Callable[[str], str], unknown: str) -> str:
+    """A name that becomes `unknown` drops out, unless it leaves nothing else."""
+    names = {*map(new_name, names_in(label))}
+    return label_set(names - {unknown} or names) if label else label
+
+
+def check_label_names(names: Iterable[str]) -> None:
+    for name in names:
+        if SEPARATOR in name or label_key(name) == NO_LABELS:
+            raise InputError(
+                f"A multi-label model cannot have a label called {quoted(name)}: grod writes "
+                f"'{SEPARATOR}' between labels, and {NO_LABELS} for a row that has none."
+            )
 
 
 def match_label_sets(labels: Sequence[str], known: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

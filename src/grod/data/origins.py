@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 ORIGIN_COLUMN = "origin"
-CHECK, TEACHER, FEEDBACK, MODEL = "check", "teacher", "feedback", "model"
+CHECK, TEACHER, FEEDBACK, GROUP, MODEL = "check", "teacher", "feedback", "group", "model"
 
 
 class _Origin(NamedTuple):
@@ -15,7 +15,7 @@ class _Origin(NamedTuple):
 
 _ORIGINS = {
     **dict.fromkeys(("", "sample"), _Origin(True, True, True)),
-    **dict.fromkeys(("group", "audit", "search", FEEDBACK), _Origin(True, True, False)),
+    **dict.fromkeys((GROUP, "audit", "search", FEEDBACK), _Origin(True, True, False)),
     # The teacher's checks are drawn at random, but they bound only the disagreement with it.
     **dict.fromkeys((CHECK, TEACHER), _Origin(False, True, False)),
     MODEL: _Origin(False, False, False),

@@ -9,15 +9,29 @@ from typing import Any
 
 import numpy as np
 
+from grod.data import match_labels
+from grod.data.label_sets import match_label_sets
 from grod.data.near_copies import near_copy_groups
 from grod.embeddings import Embeddings
 
 # The class of a real unknown. As an index it is the last column of the votes.
 UNKNOWN = -1
+# With several labels a row, the class of every known row, and the mark for a label that is newer.
+KNOWN, UNASKED = 0, -1
 
 
 def no_digests() -> np.ndarray:
     return np.empty(0, np.int64)
+
+
+def match_truth(
+    given: Sequence[str], labels: Sequence[str], multi_label: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The `classes` and `marks` of rows that were `given` these labels, or label sets."""
+    if not multi_label:
+        return np.array(match_labels(given, labels), dtype=np.int64), None
+    known, marks = match_label_sets(given, labels)
+    return np.where(known, KNOWN, UNKNOWN), marks.astype(np.int8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +57,9 @@ class Bank:
     unrelated: Embeddings = field(default_factory=Embeddings)
     # The digests of the rows that a model without them would reject as unreadable.
     unreadable: np.ndarray = field(default_factory=no_digests)
+    # (N, K) of 1, 0 or UNASKED, if a row may have several labels. `classes` then tell only KNOWN
+    # from UNKNOWN.
+    marks: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -54,7 +71,21 @@ class Bank:
 
     @property
     def class_sizes(self) -> np.ndarray:
-        return np.bincount(self.classes[self.classes != UNKNOWN], minlength=len(self.labels))
+        return self.sizes_among(slice(None))
+
+    def sizes_among(self, rows: Any) -> np.ndarray:
+        """(K,): how many of these rows have each class."""
+        if self.marks is not None:
+            return (self.marks[rows] == 1).sum(axis=0)
+        classes = self.classes[rows]
+        return np.bincount(classes[classes != UNKNOWN], minlength=len(self.labels))
+
+    def having(self, index: int) -> np.ndarray:
+        """(N,): whether each row has this class."""
+        return self.classes == index if self.marks is None else self.marks[:, index] == 1
+
+    def match(self, given: Sequence[str]) -> tuple[np.ndarray, np.ndarray | None]:
+        return match_truth(given, self.labels, self.marks is not None)
 
     @property
     def named_classes(self) -> np.ndarray:
@@ -102,12 +133,15 @@ class Bank:
             digests=self.digests[rows],
             fingerprints=self.fingerprints[rows],
             previews=[self.previews[i] for i in rows],
+            marks=None if self.marks is None else self.marks[rows],
         )
 
     def joined(self, other: Bank) -> Bank:
         """These rows and then the other's, whose labels begin with ours."""
+        marks = self.with_labels(other.labels).marks
         return replace(
             self,
+            marks=None if marks is None or other.marks is None else np.vstack([marks, other.marks]),
             labels=other.labels,
             classes=np.concatenate([self.classes, other.classes]),
             embeddings=Embeddings.join([self.embeddings, other.embeddings]),
@@ -116,6 +150,23 @@ class Bank:
             previews=self.previews + other.previews,
             unreadable=np.union1d(self.unreadable, other.unreadable),
         )
+
+    def with_labels(self, labels: list[str]) -> Bank:
+        """With more classes, in any order. No known row has been asked about the new ones."""
+        places = np.array([*match_labels(self.labels, labels), UNKNOWN])
+        if self.marks is None:
+            return replace(self, labels=labels, classes=places[self.classes])
+        marks = np.zeros((len(self), len(labels)), np.int8)
+        marks[self.classes != UNKNOWN] = UNASKED
+        marks[:, places[:-1]] = self.marks
+        return replace(self, labels=labels, marks=marks)
+
+    def only_having(self, chosen: np.ndarray) -> np.ndarray:
+        """(N,): whether a row has one of the `chosen` classes (K,), and no other."""
+        if self.marks is None:
+            return np.append(chosen, False)[self.classes]
+        given = self.marks == 1
+        return given[:, chosen].any(axis=1) & ~given[:, ~chosen].any(axis=1)
 
     def relabelled(self, names: Sequence[str | None]) -> Bank:
         """Give each class a new name. Equal names merge, and None makes its rows unknowns."""
@@ -128,6 +179,13 @@ class Bank:
             [labels[k] for k in owners if k != UNKNOWN],
             self.guesses.take(owners >= 0),
         )
-        return replace(
-            unnamed, labels=labels, classes=new[self.classes], guessed=guessed, guesses=guesses
-        )
+        bank = replace(unnamed, labels=labels, guessed=guessed, guesses=guesses)
+        if self.marks is None:
+            return replace(bank, classes=new[self.classes])
+        classes = np.where(self.only_having(new[:-1] == UNKNOWN), UNKNOWN, self.classes)
+        marks = np.zeros((len(self), len(labels)), np.int8)
+        for k in range(len(labels)):
+            merged = self.marks[:, new[:-1] == k]
+            marks[:, k] = np.where((merged == 1).any(axis=1), 1, merged.min(axis=1))
+        marks[classes == UNKNOWN] = 0
+        return replace(bank, classes=classes, marks=marks)

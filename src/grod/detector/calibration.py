@@ -45,6 +45,8 @@ class Calibration:
     newer_classes: tuple[str, ...] = ()
     # The threshold of declared classes until enough labelled rows set one. It guarantees nothing.
     provisional: float | None = None
+    # (K,): the least probability at which a multi-label model gives each label.
+    cuts: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         check_reject_rate(self.reject_rate)
@@ -70,6 +72,14 @@ class Calibration:
         return float(self.scores.std()) if len(self.scores) else 0.0
 
     @property
+    def bounds_labels(self) -> bool:
+        """Whether the bound withholds single labels, and the reject rate still rejects inputs.
+
+        A teacher's answer is matched only by the whole set, so a bound against one is on rows.
+        """
+        return self.cuts is not None and self.bound is not None and self.bound.against == "people"
+
+    @property
     def doubt_weight(self) -> float:
         """The weight of 1 − confidence in the risk under a bound, now or if one were set."""
         return self.bound.doubt_weight if self.bound else DOUBT_IN_DEVIATIONS * self.spread
@@ -91,6 +101,10 @@ class Calibration:
         """
         if self.bound and self.traffic:
             return self.traffic.known_rejected / max(self.traffic.known, 1)
+        return self._reachable_rate
+
+    @property
+    def _reachable_rate(self) -> float:
         if self.reject_rate == 0 or len(self.scores) == 0:
             return 0.0
         return max(self.reject_rate, 1 / (len(self.scores) + 1))
@@ -98,11 +112,11 @@ class Calibration:
     @property
     def threshold(self) -> float:
         """Scores strictly above this are rejected. Infinite for a model that rejects none."""
-        if self.bound:
+        if self.bound and not self.bounds_labels:
             return self.bound.threshold
         if self.provisional is not None:
             return self.provisional
-        rate, slots = self.promised_rate, len(self.scores) + 1
+        rate, slots = self._reachable_rate, len(self.scores) + 1
         # 0.29 * 100 is 28.999…, so settle the floor by the division that the p-values use.
         nearest = round(rate * slots)
         j = nearest if nearest / slots <= rate else nearest - 1
@@ -110,16 +124,25 @@ class Calibration:
 
     def risks(self, decisions: Decisions) -> Any:
         """What the threshold is set on: the OOD score, or under a bound `error_risks`."""
-        return self.error_risks(decisions) if self.bound else decisions.ood_scores
+        on_rows = self.bound and not self.bounds_labels
+        return self.error_risks(decisions) if on_rows else decisions.ood_scores
 
     def error_risks(self, decisions: Decisions) -> Any:
         """Larger for inputs likelier to be routed wrongly: unknown, or between two classes."""
-        return decisions.ood_scores + self.doubt_weight * (1 - decisions.confidences)
+        return decisions.ood_scores + self.doubt_weight * self.doubts(decisions)
+
+    def doubts(self, decisions: Decisions) -> Any:
+        """1 − confidence, or with several labels about how many of them are in doubt."""
+        if self.cuts is None:
+            return 1 - decisions.confidences
+        return (decisions.probabilities * (1 - decisions.probabilities)).sum(axis=1)
 
     def decide(self, decisions: Decisions) -> Decisions:
         """The one rule, which an export's graph runs too. A NaN or +inf score is never accepted."""
         risks = self.risks(decisions)
         accepted = (risks <= self.threshold) & (risks < math.inf)
+        if self.cuts is not None:
+            return self._with_labels(replace(decisions, accepted=accepted), self.cuts)
         for each in self.bound.classes.values() if self.bound else ():
             accepted = accepted & ~((decisions.guesses == each.index) & ~(risks <= each.threshold))
         return replace(decisions, accepted=accepted)
@@ -127,11 +150,25 @@ class Calibration:
     def margins(self, decisions: Decisions) -> list[float | None]:
         """How far inside its threshold each input is, in spreads. None where there is no such."""
         thresholds = np.full(len(decisions), self.threshold)
-        for each in self.bound.classes.values() if self.bound else ():
+        for each in self.bound.classes.values() if self.bound and self.cuts is None else ():
             thresholds[decisions.guesses == each.index] = min(each.threshold, self.threshold)
         with np.errstate(divide="ignore", invalid="ignore"):
             found = (thresholds - self.risks(decisions)) / self.spread
         return [x if math.isfinite(x) else None for x in found.tolist()]
+
+    def _with_labels(self, decisions: Decisions, cuts: np.ndarray) -> Decisions:
+        if isinstance(decisions.marks, np.ndarray) and not len(decisions):
+            return Decisions.of(np.empty((0, len(cuts))), decisions.ood_scores, multi_label=True)
+        marks = decisions.probabilities >= cuts
+        if not (self.bound and self.bounds_labels):
+            return replace(decisions, marks=marks)
+        limits = np.full(len(cuts), self.bound.threshold)
+        for each in self.bound.classes.values():
+            limits[each.index] = each.threshold
+        sure = marks & (1 - decisions.probabilities <= limits)
+        # An input whose labels are all withheld is not known to have none.
+        unsure = marks.any(axis=1) & ~sure.any(axis=1)
+        return replace(decisions, accepted=decisions.accepted & ~unsure, marks=sure)
 
     def rejecting(self, decisions: Decisions, rows: np.ndarray) -> Decisions:
         """Decide, after raising the scores of these rows (N,) past any threshold."""

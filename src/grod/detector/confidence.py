@@ -13,6 +13,10 @@ def softmax(logits: np.ndarray, temperature: float) -> np.ndarray:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
+def sigmoid(logits: np.ndarray, temperature: float) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits.astype(np.float64) / temperature))
+
+
 def fit_temperature(logits: np.ndarray, classes: np.ndarray, bounds: tuple[float, float]) -> float:
     """Temperature scaling, on logits (N, K) of rows that they were not fitted on."""
     from scipy.optimize import minimize_scalar

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from grod._util.arrays import chunks
-from grod.detector.bank import UNKNOWN
+from grod.detector.bank import UNASKED, UNKNOWN
 from grod.embeddings import Embeddings
 
 
@@ -22,22 +22,27 @@ class Decisions:
     ood_scores: np.ndarray  # (N,), larger for inputs that are likelier to be unknown
     accepted: np.ndarray  # (N,)
     probabilities: np.ndarray  # (N, K) over the known classes, or (N, 0) where they are not kept
+    marks: np.ndarray  # (N, K): a multi-label model's labels if it accepts, and otherwise (N, 0)
 
     @classmethod
-    def of(cls, probabilities: np.ndarray, ood_scores: np.ndarray) -> Decisions:
-        best = probabilities.argmax(axis=1), probabilities.max(axis=1)
-        return replace(cls.from_best(*best, ood_scores), probabilities=probabilities)
+    def of(
+        cls, probabilities: np.ndarray, ood_scores: np.ndarray, multi_label: bool = False
+    ) -> Decisions:
+        best = cls.from_best(probabilities.argmax(axis=1), probabilities.max(axis=1), ood_scores)
+        marks = probabilities >= 0.5 if multi_label else best.marks
+        return replace(best, probabilities=probabilities, marks=marks)
 
     @classmethod
     def from_best(
         cls, guesses: np.ndarray, confidences: np.ndarray, ood_scores: np.ndarray
     ) -> Decisions:
-        rows = len(guesses)
-        return cls(guesses, confidences, ood_scores, np.ones(rows, bool), np.empty((rows, 0)))
+        accepted, none = np.ones(len(guesses), bool), np.empty((len(guesses), 0))
+        return cls(guesses, confidences, ood_scores, accepted, none, none.astype(bool))
 
     @classmethod
     def join(cls, parts: Iterable[Decisions]) -> Decisions:
         listed = list(parts) or [cls.from_best(np.empty(0, int), np.empty(0), np.empty(0))]
+        listed = [part for part in listed if len(part)] or listed[:1]
         columns = zip(*(vars(part).values() for part in listed), strict=True)
         return cls(*map(np.concatenate, columns))
 
@@ -55,7 +60,22 @@ class Decisions:
 
     def best_only(self) -> Decisions:
         """Without the other classes' probabilities, which many rows of many classes make large."""
-        return replace(self, probabilities=np.empty((len(self), 0)))
+        return self if self.multi_label else replace(self, probabilities=np.empty((len(self), 0)))
+
+    @property
+    def multi_label(self) -> bool:
+        return bool(self.marks.shape[1])
+
+    @property
+    def given(self) -> np.ndarray:
+        """(N, K): the labels that a multi-label model gives, which are none to an unknown input."""
+        return self.marks & self.accepted[:, None]
+
+    def wrong(self, classes: np.ndarray, marks: np.ndarray | None = None) -> np.ndarray:
+        """(N,): whether each answer would be wrong if accepted. The truth is as in a `Bank`."""
+        if marks is None:
+            return self.guesses != classes
+        return (classes == UNKNOWN) | ((self.marks != marks) & (marks != UNASKED)).any(axis=1)
 
     @property
     def classes(self) -> np.ndarray:

@@ -2,68 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from grod._util.arrays import chunks
 from grod.data import match_labels
 from grod.data.origins import CHECK
-from grod.detector.bank import UNKNOWN, Bank, no_digests
+from grod.detector.bank import UNASKED, UNKNOWN, Bank
 from grod.detector.calibration import Calibration, rows_needed
+from grod.detector.calibration_rows import ROUNDING_MARGIN, CalibrationRows, CalibrationSet
 from grod.detector.confidence import fit_temperature
+from grod.detector.cuts import with_cuts
 from grod.detector.decisions import Decisions, Scorer, score_all
 from grod.detector.fitting import fit_votes
+from grod.detector.label_targets import group_marks
 from grod.detector.provisional import FEWEST_TO_SET, NAMES_TEMPERATURE, provisional_threshold
 from grod.detector.routing import (
     DOUBT_AGAINST_TEACHER,
     ClassBound,
     ErrorBound,
-    Traffic,
-    class_threshold,
-    safest_threshold,
 )
 from grod.detector.votes import MOST_EXACT_ROWS, VOTES, VoteScorer
 from grod.embeddings import Embeddings
 
 Compiler = Callable[[VoteScorer, Bank], Scorer]
 
-# An input's score differs from batch to batch by rounding. Calibration scores are raised by this
-# share of their spread, so that a calibration row which comes again is never on the threshold.
-ROUNDING_MARGIN = 1e-3
 FEWEST_FOR_TEMPERATURE, MOST_FOR_TEMPERATURE = 30, 2000
 TEMPERATURES = (0.01, 1.0)
-
-
-@dataclass(frozen=True, eq=False)
-class CalibrationSet:
-    """Rows that the user gave to set the threshold. They go on doing so after an update."""
-
-    digests: np.ndarray  # (N,)
-    labels: list[str]  # "" for a known row of no stated class. Any other non-class is an unknown.
-    embeddings: Embeddings  # none in a model of format 1
-    fingerprints: np.ndarray  # (N, W), as the bank's
-    # The answers for these rows, if they are at hand. Some exports keep these and no embeddings.
-    decisions: Decisions | None = None
-    unreadable: np.ndarray = field(default_factory=no_digests)  # the digests of such rows
-    by_teacher: bool = False  # whether the labels are a teacher's checks
-
-
-class CalibrationRows(NamedTuple):
-    """The rows that may calibrate: the encoder never saw them, nor any near-copy of them."""
-
-    families: np.ndarray
-    classes: np.ndarray
-    known: np.ndarray
-    decisions: Decisions  # with the row's family left out of the bank
-    readable: np.ndarray  # The others are rejected at any threshold.
-
-    def traffic(self, calibration: Calibration) -> Traffic:
-        routed = calibration.decide(self.decisions).accepted & self.readable
-        wrong, rejected = routed & (self.decisions.guesses != self.classes), self.known & ~routed
-        return Traffic(len(routed), *(int(c.sum()) for c in (routed, wrong, self.known, rejected)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +61,12 @@ class Detector:
             queries = given.embeddings.take(copies) if len(copies) else None
         judged = np.append(families[: len(bank)], families[len(bank) :][copies])
         votes, left_out_votes, scores = fit_votes(bank, max_rows, judged, queries)
-        votes = _with_temperature(votes, bank, left_out_votes, given, families)
+        if bank.marks is None:
+            votes = _with_temperature(votes, bank, left_out_votes, given, families)
+        else:
+            fair = _fair_votes(votes, bank, left_out_votes, given, families, target.newer_classes)
+            votes, cuts = with_cuts(votes, *fair)
+            target = replace(target, cuts=cuts)
         found = Decisions.join(
             votes.decisions(left_out_votes[rows], scores[rows]).best_only()
             for rows in chunks(len(scores))
@@ -136,10 +108,10 @@ class Detector:
                 bank.classes,
                 self.left_out,
             )
-            known = classes != UNKNOWN
+            known, marks = classes != UNKNOWN, bank.marks
         else:
             digests, families = rows.digests, bank.families_with(rows.fingerprints, rows.digests)
-            classes = np.array(match_labels(rows.labels, bank.labels), dtype=int)
+            classes, marks = _truth(bank, rows, self.calibration.newer_classes)
             known = (classes != UNKNOWN) | np.array([not x for x in rows.labels], dtype=bool)
             scored = rows.decisions or score_all(self.scorer, rows.embeddings, best_only=True)
             found = self._fairly(digests, scored)
@@ -152,7 +124,8 @@ class Detector:
         if not readable.all():  # They rank last, and so use up their share of the reject rate.
             scores = np.where(readable, found.ood_scores, found.ood_scores.max())
             found = replace(found, ood_scores=scores)
-        return CalibrationRows(own[fresh], classes[fresh], known[fresh], found, readable)
+        marks = None if marks is None else marks[fresh]
+        return CalibrationRows(own[fresh], classes[fresh], known[fresh], found, readable, marks)
 
     def with_reject_rate(
         self, rate: float, rows: CalibrationSet | None = None, compiled: Compiler | None = None
@@ -203,36 +176,37 @@ class Detector:
         if not target.bound and len(scores) < min(rows_needed(target.reject_rate), FEWEST_TO_SET):
             threshold = provisional_threshold(self.scorer, self.bank) or target.provisional
             if threshold is not None:
-                unbacked = Calibration([], target.reject_rate, provisional=threshold)
+                unbacked = Calibration(
+                    [], target.reject_rate, provisional=threshold, cuts=target.cuts
+                )
                 return replace(self, calibration=unbacked)
         margin = ROUNDING_MARGIN * float(scores.std()) if len(scores) else 0.0
         calibration = replace(
             target,
             scores=scores + margin,
             left_out=self.left_out is not None and bool((rows.families < len(self.bank)).any()),
-            bound=target.bound and self._bound(target.bound, rows, margin),
             traffic=None,
             provisional=None,
         )
+        if target.bound:
+            by_people = given is not None and not given.by_teacher
+            bound = replace(target.bound, against="people" if by_people else "teacher")
+            bound = rows.bound(replace(calibration, bound=bound), self.bank.labels, margin)
+            calibration = replace(calibration, bound=bound)
         if target.bound or (given is not None and not rows.known.all()):
             calibration = replace(calibration, traffic=rows.traffic(calibration))
         return replace(self, calibration=calibration)
 
-    def _bound(self, bound: ErrorBound, rows: CalibrationRows, margin: float) -> ErrorBound:
-        found = rows.decisions.take(rows.readable)
-        guesses, risks = found.guesses, self.calibration.risks(found)
-        wrong, classes = guesses != rows.classes[rows.readable], {}
-        overall = safest_threshold(risks, wrong, bound.max_error, bound.confidence)
-        bound = replace(bound, threshold=overall)
-        for name, each in bound.classes.items():
-            own = guesses == (index := self.bank.labels.index(name))
-            threshold = class_threshold(name, risks[own], wrong[own], len(own), bound) + margin
-            routed = own & (risks <= threshold)
-            counts = int(routed.sum()), int(wrong[routed].sum())
-            classes[name] = ClassBound(each.max_error, index, threshold, *counts)
-        by_people = self.calibration_set is not None and not self.calibration_set.by_teacher
-        bound = replace(bound, against="people" if by_people else "teacher")
-        return replace(bound, threshold=overall + margin, classes=classes)
+
+def _truth(
+    bank: Bank, rows: CalibrationSet, newer: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The rows were not asked about `newer` labels, nor about any if they have no label set."""
+    classes, marks = bank.match(rows.labels)
+    if marks is not None:
+        marks[np.ix_(classes != UNKNOWN, np.isin(bank.labels, newer))] = UNASKED
+        marks[np.array([not label for label in rows.labels], bool)] = UNASKED
+    return classes, marks
 
 
 def _near_copies(bank: Bank, rows: CalibrationSet) -> tuple[np.ndarray, np.ndarray]:
@@ -264,3 +238,32 @@ def _with_temperature(
         return replace(scorer, temperature=NAMES_TEMPERATURE) if by_names else scorer
     temperature = fit_temperature(votes[:, :UNKNOWN], classes[rows], TEMPERATURES)
     return replace(scorer, temperature=temperature)
+
+
+def _fair_votes(
+    scorer: VoteScorer,
+    bank: Bank,
+    left_out_votes: np.ndarray,
+    given: CalibrationSet | None,
+    families: np.ndarray,
+    newer: Sequence[str],
+) -> tuple[np.ndarray, np.ndarray]:
+    """The votes and true marks (N, K) of known rows that the encoder never saw, if there are any.
+
+    The calibration set joins them only after fine-tuning, which leaves few in the bank.
+    """
+    first = bank.groups[0]
+    known, trained = bank.classes[first] != UNKNOWN, bank.trained[first]
+    votes, marks = left_out_votes[: len(first), :UNKNOWN], group_marks(bank)
+    parts = [(votes[known & ~trained], marks[known & ~trained])]
+    if trained.any() and given is not None:
+        classes, theirs = _truth(bank, given, newer)
+        assert theirs is not None
+        rows = np.flatnonzero((classes != UNKNOWN) & (families[len(bank) :] >= len(bank)))
+        for part in map(rows.__getitem__, chunks(len(rows))):
+            found = scorer.forward(given.embeddings.take(part), np)[0][:, :UNKNOWN]
+            parts.append((found, np.where(theirs[part] == UNASKED, np.nan, theirs[part])))
+    if sum(len(found) for found, _ in parts) < FEWEST_FOR_TEMPERATURE:
+        return votes[known], marks[known]
+    found, true = zip(*parts, strict=True)
+    return np.concatenate(found), np.concatenate(true)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from grod._util.arrays import chunks, unit_length
 from grod.data.origins import CHECK, TEACHER
-from grod.detector import style
+from grod.detector import label_targets, style
 from grod.detector.bank import Bank
 from grod.detector.gains import full_boosts, need, size_gains
 from grod.detector.votes import (
@@ -37,6 +38,8 @@ FEWEST_LANDMARKS = 6_000
 PROJECTED_FROM, AXES, ROWS_FOR_AXES = 4_000, 512, 16_000
 # Beside the largest vote, an input is familiar by all its votes, and by its nearest centre.
 TOTAL_WEIGHT, NEAREST_WEIGHT = 0.3, 0.5
+# Label sets say nothing of what is known, so the nearest row and the style distances both count.
+TRUST_WITH_LABEL_SETS = 0.8
 # The left-out votes are held whole, at 4 bytes each.
 MOST_VOTES = 500_000_000
 # A template with more variants than this is no single example, and they are left out one by one.
@@ -65,24 +68,28 @@ def fit_votes(
     """
     from grod.ridge import bandwidth, solve_exactly, solve_on_landmarks
 
-    first = bank.groups[0]
-    groups, targets = len(first), _targets(bank)
+    if several := bank.marks is not None:
+        bank = replace(bank, view_weights=label_targets.view_weights(bank.view_weights))
+    first, groups = bank.groups[0], len(bank.groups[0])
     check_size(groups, len(bank.labels))
     families = bank.families if families is None else families
     family = _numbered(families[first], families[len(bank) :])
     trust, tensors, distances = _fit_style(bank, family, queries)
     placement, points, squares = _fit_points(bank, tensors, queries)
-    origin = targets.shape[0] - 1
+    origin = groups + len(bank.names)
     # The places among the points of the groups and the queries. Names and the origin lie between.
     judged = np.r_[:groups, origin + 1 : len(points)]
     exact = origin <= max_rows
-    count = min(max_rows, max(FEWEST_LANDMARKS, 2 * targets.shape[1]))
+    count = min(max_rows, max(FEWEST_LANDMARKS, 2 * (len(bank.labels) + 1)))
     rows = np.arange(origin) if exact else _landmarks(bank.classes[first], count)
     centres, examples = np.append(rows, origin), rows[rows < groups]
     # The distance to a near-copy says nothing about how far a new input will lie.
     examples = examples[np.sort(np.unique(family[examples], return_index=True)[1])]
     examples = rows if bank.unrelated else examples
-    sharpness = 1 / bandwidth(points[examples], squares[examples], BANDWIDTH)
+    sharpness = narrow = 1 / bandwidth(points[examples], squares[examples], BANDWIDTH)
+    if several:  # The points are centred, so their mean squared distance is twice their length's.
+        spread = 2 * float(squares[examples].mean())
+        sharpness = 1 / max(label_targets.BANDWIDTH * spread, 1 / narrow)
     tensors = tensors | placement
     tensors["centres"] = points[: origin + 1] if exact else points[centres]
     tensors["sharpness"] = np.array([sharpness], np.float32)
@@ -91,13 +98,24 @@ def fit_votes(
     def kernel(rows: Any) -> np.ndarray:
         return kernel_values(points[rows], squares[rows], tensors, np)
 
+    def between(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        theirs = {"centres": points[others], "centre_terms": sharpness * squares[others, 0]}
+        return kernel_values(points[rows], squares[rows], tensors | theirs, np)
+
+    if several:
+        targets, ridge = label_targets.label_targets(bank, between)
+        ridges = np.append(np.full(origin, ridge), ORIGIN_RIDGE)
+    else:
+        targets, ridge, ridges = _targets(bank), RIDGE, _ridges(bank, origin)
     together = _left_out_together(family, judged, groups)
     coefficients, votes = (
-        solve_exactly(kernel, targets, _ridges(bank, origin), together)
+        solve_exactly(kernel, targets, ridges, together)
         if exact
-        else solve_on_landmarks(kernel, targets, RIDGE, centres, together)
+        else solve_on_landmarks(kernel, targets, ridge, centres, together)
     )
     votes, sizes = votes[judged] if queries else votes[:groups], targets[:groups].sum(axis=0)
+    if several:  # Each label's own cut does for it what these factors do for a class.
+        sizes = np.ones_like(sizes)
     gains, boosts = size_gains(sizes), full_boosts(sizes)
     overall_need, needs = need(boosts, targets[:groups], votes, family)
     if overall_need and boosts.max() > 1:
@@ -111,6 +129,10 @@ def fit_votes(
         total_weight=TOTAL_WEIGHT,
         nearest_weight=NEAREST_WEIGHT,
     )
+    if several:
+        power = 1.0 if bank.unrelated else narrow / sharpness  # Inputs lie far from mere names.
+        centres = centres[:-1]
+        scorer = replace(scorer, midpoint=0.5, nearest_weight=1.0, nearest_power=power)
     nearest, scores = _nearest_other(kernel, family, judged, centres), np.empty(len(votes))
     for part in chunks(len(votes)):
         own = {view: each[part] for view, each in distances.items()}
@@ -162,7 +184,9 @@ def _nearest_other(
     of_points = np.full(max(places.max(initial=0), centres.max()) + 1, -1)
     of_points[places] = family
     parts = (
-        kernel(places[rows]).max(axis=1, where=family[rows, None] != of_points[centres], initial=0)
+        kernel(places[rows])[:, : len(centres)].max(
+            axis=1, where=family[rows, None] != of_points[centres], initial=0
+        )
         for rows in chunks(len(places))
     )
     return np.concatenate([np.empty(0, np.float32), *parts])
@@ -186,9 +210,10 @@ def _fit_style(
     )
     untuned = "pretrained" if "pretrained" in views else "top"
     sample = first[: 2 * style.SEPARATION_ROWS]  # Groups are in the order of their digests.
-    trust = style.trust_in_votes(
-        style.class_separation(views[untuned][sample], bank.classes[sample])
-    )
+    trust = TRUST_WITH_LABEL_SETS
+    if bank.marks is None:
+        separation = style.class_separation(views[untuned][sample], bank.classes[sample])
+        trust = style.trust_in_votes(separation)
     tensors: dict[str, np.ndarray] = {}
     distances = {}
     for view in (*([untuned] if trust < 1 else []), *views.only("lower")):

@@ -29,9 +29,20 @@ class Traffic:
 
     rows: int
     routed: int
-    wrong: int  # of the routed rows
+    wrong: int  # of the routed rows, or of the labels that they are `given`
     known: int
     known_rejected: int
+    given: int | None = None  # under a bound on labels
+    true_labels: int = 0
+
+    @property
+    def answers(self) -> int:
+        """What `wrong` is a part of."""
+        return self.routed if self.given is None else self.given
+
+    @property
+    def recall(self) -> float:
+        return (self.answers - self.wrong) / max(self.true_labels, 1)
 
     @property
     def unknowns_caught(self) -> float | None:
@@ -97,14 +108,23 @@ def routing_curve(risk: np.ndarray, wrong: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def safest_threshold(
-    risk: np.ndarray, wrong: np.ndarray, max_error: float, confidence: float | None
+    risk: np.ndarray,
+    wrong: np.ndarray,
+    max_error: float,
+    confidence: float | None,
+    rows: int | None = None,
 ) -> float:
-    """The largest risk (N,) to route, given which rows (N,) would be `wrong` if routed."""
+    """The largest risk (N,) to route, given which cases (N,) would be `wrong` if routed.
+
+    There is one case for each of the `rows`, unless a row may have several labels.
+    """
     routed, errors, passes = _tested(risk, wrong, max_error, confidence)
+    if rows and not len(risk):
+        raise OutOfReach(f"The model gives no label to any of the {rows:,} rows of this sample.")
     if not len(risk):
         raise OutOfReach(f"{option('max_error')} needs a labelled random sample of traffic.")
     if not passes.any():
-        raise _out_of_reach(errors, routed, max_error, confidence)
+        raise _out_of_reach(errors, routed, rows or len(risk), max_error, confidence)
     return float(np.sort(risk)[routed[passes][-1] - 1])
 
 
@@ -164,15 +184,14 @@ def _sequence(rows: int, max_error: float, confidence: float) -> np.ndarray:
 
 
 def _out_of_reach(
-    errors: np.ndarray, routed: np.ndarray, max_error: float, confidence: float | None
+    errors: np.ndarray, routed: np.ndarray, rows: int, max_error: float, confidence: float | None
 ) -> OutOfReach:
-    rows = int(routed[-1])
-
     def reachable(target: float) -> bool:
         passes = error_bounds(errors, routed, confidence) <= target
         if confidence is None:
             return bool(passes.any())
-        return bool(passes[np.searchsorted(routed, _sequence(rows, target, confidence)[:1])].any())
+        first = _sequence(int(routed[-1]), target, confidence)[:1]
+        return bool(passes[np.searchsorted(routed, first)].any())
 
     steps = (step / 100 for step in range(math.floor(100 * max_error) + 1, 100))
     least = next(filter(reachable, steps), None)

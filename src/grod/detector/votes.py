@@ -14,7 +14,7 @@ import numpy as np
 from grod._util.arrays import squared_lengths, unit_length
 from grod.detector import style
 from grod.detector.bank import UNKNOWN
-from grod.detector.confidence import softmax
+from grod.detector.confidence import sigmoid, softmax
 from grod.detector.decisions import Decisions
 from grod.embeddings import Embeddings
 
@@ -47,10 +47,19 @@ class VoteScorer:
     max_rows: int = MOST_EXACT_ROWS
     total_weight: float = 0.0
     nearest_weight: float = 0.0
+    # With several labels a row, the vote at which a label's probability is one half.
+    midpoint: float | None = None
+    nearest_power: float = 1.0  # which turns their wide kernel into a narrow one
 
     @property
     def settings(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "tensors"}
+
+    @property
+    def graph_settings(self) -> dict[str, Any]:
+        """Those that an export keeps beside its graph."""
+        several = {} if self.midpoint is None else {"midpoint": self.midpoint}
+        return {"max_rows": self.max_rows, **several}
 
     def score(self, embeddings: Embeddings) -> Decisions:
         with np.errstate(invalid="ignore"):  # A broken row stays NaN, and is reported as such.
@@ -58,8 +67,11 @@ class VoteScorer:
 
     def decisions(self, votes: np.ndarray, scores: np.ndarray) -> Decisions:
         with np.errstate(invalid="ignore"):
-            probabilities = softmax(votes[:, :UNKNOWN], self.temperature)
-        return Decisions.of(probabilities, scores.astype(np.float64))
+            if self.midpoint is None:
+                probabilities = softmax(votes[:, :UNKNOWN], self.temperature)
+            else:
+                probabilities = sigmoid(votes[:, :UNKNOWN] - self.midpoint, self.temperature)
+        return Decisions.of(probabilities, scores.astype(np.float64), self.midpoint is not None)
 
     def forward(self, views: Mapping[str, Any], xp: Any) -> tuple[Any, Any]:
         """The votes (N, K + 1), the last for real unknowns, and the OOD scores (N,)."""
@@ -73,16 +85,22 @@ class VoteScorer:
             )
             for view in self.style_views
         }
+        if self.midpoint is not None:  # The last centre is the origin, which would cap the score.
+            kernel = kernel[:, :-1]
         return self.answers(votes, xp.amax(kernel, axis=1), distances, tensors.get("boosts"), xp)
 
     def answers(
         self, votes: Any, nearest: Any, distances: Arrays, boosts: Any, xp: Any
     ) -> tuple[Any, Any]:
         """The votes times any `boosts` of rare classes, and the OOD scores."""
-        known = votes[:, :UNKNOWN]
-        raised = known if boosts is None else known * boosts[..., :UNKNOWN] ** BOOST_IN_SCORE
-        familiarity = xp.amax(raised, axis=1) + self.total_weight * known.sum(axis=1)
-        scores = votes[:, UNKNOWN] - self.trust * (familiarity + self.nearest_weight * nearest)
+        if self.midpoint is None:
+            known = votes[:, :UNKNOWN]
+            raised = known if boosts is None else known * boosts[..., :UNKNOWN] ** BOOST_IN_SCORE
+            familiarity = xp.amax(raised, axis=1) + self.total_weight * known.sum(axis=1)
+            familiarity = familiarity + self.nearest_weight * nearest
+        else:  # A known input may have no label, so its votes do not show that it is known.
+            familiarity = self.nearest_weight * nearest**self.nearest_power
+        scores = votes[:, UNKNOWN] - self.trust * familiarity
         for view, distance in distances.items():
             scores = scores + DISTANCE_WEIGHT * (1 - self.trust) * distance
             if view == "lower":

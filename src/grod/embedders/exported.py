@@ -61,7 +61,7 @@ class ExportedEmbedder(Embedder):
             long = np.flatnonzero(truncated)
             whole = scorer.score(views.take(long))
             answers[0][long], answers[1][long] = whole.probabilities, whole.ood_scores
-        return views, Decisions.of(*answers)
+        return views, cast(GraphScorer, scorer).decisions(*answers)
 
     @cached_property
     def _reader(self) -> Windows:
@@ -95,7 +95,7 @@ class ExportedEmbedder(Embedder):
         if self.int8:
             graph = quantise_votes(graph, votes.temperature, bank)
         engine = Engine(graph.SerializeToString())
-        return GraphScorer(votes.name, {"max_rows": votes.max_rows}, list(self.weights), engine)
+        return GraphScorer(votes.name, votes.graph_settings, list(self.weights), engine)
 
     def own_scorer(self, name: str, settings: dict[str, Any]) -> GraphScorer:
         return GraphScorer(name, settings, list(self.weights), self.engine, after_encoder=True)

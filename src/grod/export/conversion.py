@@ -16,7 +16,8 @@ from torch import nn
 
 from grod.data import Examples, Input
 from grod.data.joining import digests
-from grod.detector.detector import CalibrationSet, Detector
+from grod.detector.calibration_rows import CalibrationSet
+from grod.detector.detector import Detector
 from grod.detector.votes import VoteScorer
 from grod.embedders.exported import ExportedEmbedder
 from grod.embedders.transformer import TransformerEmbedder
@@ -85,7 +86,7 @@ def export_model(
     weights, scorer = source.view_weights, model.detector.scorer
     encoder = trace_encoder(source, list(weights))
     if isinstance(scorer, VoteScorer):
-        scoring, settings = votes_graph(scorer), {"max_rows": scorer.max_rows}
+        scoring, settings = votes_graph(scorer), scorer.graph_settings
     else:
         scoring, settings = trace_head(cast(HeadScorer, scorer), source.embed(probes[:2])), {}
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grod.data import MODALITIES, Examples, Input, examples_from_lists, match_labels
+from grod.data import MODALITIES, Examples, Input, examples_from_lists
 from grod.data.joining import digests_of
 from grod.data.origins import CHECK
 from grod.detector.bank import UNKNOWN, Bank
-from grod.detector.detector import CalibrationSet, Detector
+from grod.detector.calibration_rows import CalibrationSet
+from grod.detector.detector import Detector
 from grod.detector.votes import VoteScorer
 from grod.embedders.batches import embed_finite
 from grod.embedders.exported import ExportedEmbedder
@@ -36,13 +37,15 @@ class Change:
     same_best_guess: float
     same_decision: float  # the same label, or unknown both times
     accuracy: tuple[float, float] | None  # on the known rows, before and after; None without labels
+    multi_label: bool = False  # whether a row is right only with its whole label set
 
     def describe(self) -> list[str]:
         lines = [f"int8 beside the original, on {self.rows:,} rows"]
         if self.accuracy is not None:
             before, after = self.accuracy
             moved = f"{100 * (after - before):+.2f} points"
-            lines.append(f"  Accuracy         {before:.2%} before, {after:.2%} after ({moved})")
+            name = "Exact match" if self.multi_label else "Accuracy"
+            lines.append(f"  {name:<17}{before:.2%} before, {after:.2%} after ({moved})")
         return [
             *lines,
             f"  Same best guess  {self.same_best_guess:.2%}",
@@ -96,7 +99,7 @@ def int8_view_weights(model: Model) -> dict[str, float]:
     scorer, bank = model.detector.scorer, model.detector.bank
     weights = dict(model.embedder.view_weights)
     if MODALITIES[model.modality].has_words and isinstance(scorer, VoteScorer):
-        all_trained = np.isin(np.arange(len(bank.labels)), bank.classes[bank.trained]).all()
+        all_trained = bank.sizes_among(bank.trained).all()
         if all_trained and "pretrained" not in scorer.style_views:
             weights["top"] += weights.pop("pretrained", 0)
     return weights
@@ -145,13 +148,15 @@ def compare(model: Model, quantised: Model, examples: Examples) -> Change:
     else:
         views = quantised.detector.calibration_set.embeddings
     after = quantised.detector.judge(digests_of(examples), views)
-    truth, accuracy = np.array(match_labels(examples.labels, model.labels)), None
-    if (known := truth >= 0).any():
-        first, second = (float(np.mean(v.guesses[known] == truth[known])) for v in (before, after))
+    truth, accuracy = model.detector.bank.match(examples.labels), None
+    if (known := truth[0] != UNKNOWN).any():
+        first, second = (float(np.mean(~each.wrong(*truth)[known])) for each in (before, after))
         accuracy = first, second
     same_guess = float(np.mean(before.guesses == after.guesses))
-    same_decision = float(np.mean(before.classes == after.classes))
-    return Change(len(examples), same_guess, same_decision, accuracy)
+    same = before.classes == after.classes
+    if model.multi_label:
+        same = (before.accepted == after.accepted) & (before.given == after.given).all(axis=1)
+    return Change(len(examples), same_guess, float(same.mean()), accuracy, model.multi_label)
 
 
 def _lost(reason: str) -> InputError:

@@ -12,6 +12,7 @@ import numpy as np
 from grod.detector.decisions import Decisions
 from grod.embeddings import Embeddings
 from grod.errors import GrodError
+from grod.graph.decision import LABELS
 from grod.model import Model
 
 log = logging.getLogger(__name__)
@@ -70,6 +71,10 @@ def _in_batches(export: Model, inputs: list[Any]) -> list[Embeddings]:
         for name, made, right in zip(OUTPUTS[3:], decisions, wanted, strict=True):
             if not np.array_equal(made, right):
                 raise _mismatch(name, "does not follow from its scores")
+        if export.multi_label:
+            given = np.concatenate([embedder.engine.run([LABELS], [x])[0][0] for x in batches])
+            if not np.array_equal(given, decided.given):
+                raise _mismatch(LABELS, "do not follow from its scores")
         results.append(
             Embeddings({"top": top, "probabilities": probabilities, "ood_score": scores})
         )

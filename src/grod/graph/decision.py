@@ -19,6 +19,7 @@ OUTPUTS = {
     "p_value": TensorProto.DOUBLE,
     "unknown": TensorProto.BOOL,
 }
+LABELS = "labels"  # one more output of a multi-label model
 
 
 def add_decision(graph: onnx.GraphProto, calibration: Calibration) -> None:
@@ -31,7 +32,7 @@ def add_decision(graph: onnx.GraphProto, calibration: Calibration) -> None:
     confidences: Any = amax(probabilities, axis=1)
     finite = scores < np.inf
     decided: Any = calibration.decide(
-        Decisions(guesses, confidences, scores, finite, probabilities)
+        Decisions(guesses, confidences, scores, finite, probabilities, probabilities)
     )
     decided.accepted.apply("Not", output="unknown")
     # Infinity stands for the input itself, the 1 in (1 + count) / (n + 1).
@@ -39,7 +40,13 @@ def add_decision(graph: onnx.GraphProto, calibration: Calibration) -> None:
     as_large = scores.apply("Unsqueeze", nodes.constant([1])) <= reference
     shares = as_large.astype(np.float64).sum(axis=1) / len(reference)
     finite.apply("Where", shares.name, nodes.constant(0.0), output="p_value")
+    if calibration.cuts is not None:
+        accepted = decided.accepted.apply("Unsqueeze", nodes.constant([1]))
+        accepted.apply("And", decided.marks.name, output=LABELS)
     nodes.append_to(graph)
     graph.output.extend(
         helper.make_tensor_value_info(name, kind, ["batch"]) for name, kind in OUTPUTS.items()
     )
+    if calibration.cuts is not None:
+        shape: list[str | int] = ["batch", len(calibration.cuts)]
+        graph.output.append(helper.make_tensor_value_info(LABELS, TensorProto.BOOL, shape))

@@ -31,4 +31,7 @@ class GraphScorer:
     def score(self, embeddings: Embeddings) -> Decisions:
         engine = self._without_encoder if self.after_encoder else self.engine
         feed = dict(embeddings.only(*self.views))
-        return Decisions.of(*engine.run(["probabilities", "ood_score"], [feed])[0])
+        return self.decisions(*engine.run(["probabilities", "ood_score"], [feed])[0])
+
+    def decisions(self, probabilities: np.ndarray, scores: np.ndarray) -> Decisions:
+        return Decisions.of(probabilities, scores, self.settings.get("midpoint") is not None)

@@ -36,6 +36,7 @@ class Symbol:
     __sub__, __rsub__ = _operator("Sub"), _operator("Sub", swapped=True)
     __truediv__, __pow__, __matmul__ = _operator("Div"), _operator("Pow"), _operator("MatMul")
     __lt__, __le__, __and__ = _operator("Less"), _operator("LessOrEqual"), _operator("And")
+    __ge__ = _operator("GreaterOrEqual")
     __eq__ = _operator("Equal")  # type: ignore[assignment]
 
     def __invert__(self) -> Symbol:
@@ -49,6 +50,9 @@ class Symbol:
 
     def sum(self, axis: int, keepdims: bool = False) -> Symbol:
         return self.apply("ReduceSum", self.nodes.constant([axis]), keepdims=int(keepdims))
+
+    def any(self, axis: int) -> Symbol:
+        return replace(amax(self.astype(np.int32), axis).astype(bool), dtype=self.dtype)
 
     def clip(self, min: float) -> Symbol:
         return self.apply("Max", self.operand(min))

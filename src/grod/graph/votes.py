@@ -29,8 +29,12 @@ def votes_graph(scorer: VoteScorer) -> onnx.ModelProto:
     nodes = Nodes("scoring")
     views = {name: symbols.Symbol(nodes, name) for name in scorer.weights}
     votes, scores = scorer.forward(views, symbols)
-    scaled = votes[:, :UNKNOWN].astype(np.float64) / scorer.temperature
-    scaled.apply("Softmax", axis=1, output="probabilities")
+    known = votes[:, :UNKNOWN].astype(np.float64)
+    if scorer.midpoint is None:
+        (known / scorer.temperature).apply("Softmax", axis=1, output="probabilities")
+    else:
+        odds = symbols.exp((scorer.midpoint - known) / scorer.temperature)
+        (1 + odds).apply("Reciprocal", output="probabilities")
     scores.apply("Cast", to=TensorProto.DOUBLE, output="ood_score")
     shapes: dict[str, list[str | None]] = {"probabilities": ["batch", None], "ood_score": ["batch"]}
     outputs = [helper.make_tensor_value_info(k, TensorProto.DOUBLE, v) for k, v in shapes.items()]
@@ -61,6 +65,8 @@ def quantise_votes(scoring: onnx.ModelProto, temperature: float, bank: Bank) -> 
         new_probabilities, new_scores = answers(trial)
         # The most that one class's vote gains on another's.
         lead = temperature * np.ptp(np.log(new_probabilities / probabilities), axis=1)
+        if bank.marks is not None:  # or that one label's vote moves, near its cut.
+            lead = 4 * temperature * np.abs(new_probabilities - probabilities).max(axis=1)
         if all(np.sqrt(np.mean(change**2)) <= MOST_NOISE for change in (lead, new_scores - scores)):
             scoring = trial
     return scoring

@@ -7,6 +7,7 @@ from typing import Any
 
 from grod.errors import InputError
 from grod.methods.base import Method
+from grod.methods.binary import BinaryCrossEntropy, BinaryGrod
 from grod.methods.cider import Cider
 from grod.methods.cross_entropy import CrossEntropy
 from grod.methods.godin import Godin
@@ -28,13 +29,20 @@ METHODS: dict[str, type[Method]] = {
     "logitnorm": LogitNorm,
     "oe": OutlierExposure,
 }
+MULTI_LABEL_METHODS: dict[str, type[Method]] = {"grod": BinaryGrod, "ce": BinaryCrossEntropy}
 
 
 def create(name: str, in_features: int, num_classes: int, **options: Any) -> Method:
     """The method of that name, for features `in_features` wide."""
     if name not in METHODS:
         raise InputError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
-    parameters = inspect.signature(METHODS[name]).parameters.values()
+    return build(METHODS[name], name, in_features, num_classes, options)
+
+
+def build(
+    kind: type[Method], name: str, in_features: int, num_classes: int, options: dict[str, Any]
+) -> Method:
+    parameters = inspect.signature(kind).parameters.values()
     accepted = [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]
     for option in options:
         if option not in accepted:
@@ -42,4 +50,4 @@ def create(name: str, in_features: int, num_classes: int, **options: Any) -> Met
                 f"The method {name!r} has no option {option!r}. "
                 f"Its options: {', '.join(accepted) or 'none'}."
             )
-    return METHODS[name](in_features, num_classes, **options)
+    return kind(in_features, num_classes, **options)

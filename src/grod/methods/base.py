@@ -27,6 +27,8 @@ class Method(nn.Module, ABC):
     # The score that the method's paper pairs it with, where it is part of the method.
     own_score: ClassVar[str | None] = None
 
+    measure: ClassVar[str] = "accuracy"  # what `quality` gives
+
     # Features (N, d) to logits. The only part that a saved model keeps.
     head: nn.Module
 
@@ -52,6 +54,10 @@ class Method(nn.Module, ABC):
     def classify(self, features: Tensor) -> Tensor:
         """Class indices (N,) for validation during training."""
         return self.head(features)[:, : self.num_classes].argmax(dim=1)
+
+    def quality(self, features: Tensor, labels: Tensor) -> float:
+        """What chooses the checkpoint. The labels are on the CPU."""
+        return float((self.classify(features).cpu() == labels).double().mean())
 
     def finish(self, features: Tensor, labels: Tensor) -> None:
         """Complete the head from the chosen checkpoint's features of the training rows."""

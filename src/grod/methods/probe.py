@@ -36,6 +36,15 @@ def fit_linear_probe(features: Tensor, labels: Tensor, num_classes: int) -> tupl
     return weight.float(), (solution[:, -1] - weight @ mean).float()
 
 
+def fit_binary_probes(features: Tensor, marks: Tensor) -> tuple[Tensor, Tensor]:
+    """A logistic regression for each column of marks (N, K), as weight (K, d) and bias (K,)."""
+    probes = [fit_linear_probe(features, column.long(), 2) for column in marks.T]
+    weight, bias = (torch.stack([x[1] - x[0] for x in part]) for part in zip(*probes, strict=True))
+    # A label that every row has, or none, gets no fit.
+    shares = marks.double().mean(dim=0)
+    return weight, bias.where(shares % 1 > 0, shares.logit(1 / (len(marks) + 2)).float())
+
+
 @torch.no_grad()
 def fit_head(head: nn.Linear, features: Tensor, labels: Tensor, num_classes: int) -> None:
     """Set a head to the probe.

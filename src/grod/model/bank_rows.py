@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from grod._util.arrays import unit_length
-from grod.data import MODALITIES, Examples, match_labels
+from grod.data import MODALITIES, Examples
 from grod.data.joining import UNKNOWN_LABEL, digests, digests_of
+from grod.data.label_sets import label_set
 from grod.data.near_copies import fingerprints
-from grod.data.origins import CHECK
+from grod.data.origins import CHECK, GROUP
 from grod.data.prepared import unreadable_rows
-from grod.detector.bank import UNKNOWN, Bank
+from grod.detector.bank import UNASKED, UNKNOWN, Bank, match_truth
+from grod.detector.calibration_rows import CalibrationSet
 from grod.detector.decisions import Decisions
-from grod.detector.detector import CalibrationSet
 from grod.embedders import Embedder
 from grod.embeddings import Embeddings
 
@@ -39,9 +40,10 @@ def bank_of(
             examples.rows, sources, examples.inputs, examples.origins, strict=True
         )
     ]
+    classes, marks = truth_of(examples, labels)
     return Bank(
         labels,
-        np.array(match_labels(examples.labels, labels), dtype=np.int64),
+        classes,
         embeddings,
         digests_of(examples),
         previews,
@@ -49,7 +51,17 @@ def bank_of(
         embedder.view_weights,
         fingerprints(examples.inputs),
         unreadable=digests_of(examples)[unreadable_rows(examples.inputs)],
+        marks=marks,
     )
+
+
+def truth_of(examples: Examples, labels: list[str]) -> tuple[np.ndarray, np.ndarray | None]:
+    """The `classes` and `marks` that a bank keeps of these rows."""
+    classes, marks = match_truth(examples.labels, labels, examples.multi_label)
+    if marks is not None:  # A group was given a name, and not every label of each of its rows.
+        grouped = (np.array(examples.origins, str) == GROUP) & (marks.sum(axis=1) == 1)
+        marks[grouped[:, None] & (marks == 0)] = UNASKED
+    return classes, marks
 
 
 def calibration_set_of(
@@ -87,4 +99,8 @@ def nearest_rows(bank: Bank, features: np.ndarray, count: int) -> list[list[dict
 
 
 def label_of(bank: Bank, row: int) -> str:
-    return UNKNOWN_LABEL if bank.classes[row] == UNKNOWN else bank.labels[bank.classes[row]]
+    if bank.classes[row] == UNKNOWN:
+        return UNKNOWN_LABEL
+    if bank.marks is None:
+        return bank.labels[bank.classes[row]]
+    return label_set(bank.labels[k] for k in np.flatnonzero(bank.marks[row] == 1))

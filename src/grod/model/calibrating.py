@@ -15,8 +15,9 @@ from grod.data.cells import counted, listing, quoted
 from grod.data.joining import UNKNOWN_LABEL, digests_of, split_by_labels
 from grod.data.near_copies import fingerprints
 from grod.data.origins import CHECK
+from grod.detector.calibration_rows import CalibrationSet
 from grod.detector.decisions import Decisions
-from grod.detector.detector import CalibrationSet, Detector
+from grod.detector.detector import Detector
 from grod.embeddings import Embeddings
 from grod.errors import InputError, option
 from grod.model.bank_rows import calibration_set_of
@@ -62,7 +63,8 @@ def recalibrate(
         detector = detector.with_max_error(float(max_error), sure, rows, by_class, compiled)
     announce_threshold(detector.calibration)
     if (bound := detector.calibration.bound) and (after := detector.calibration.traffic):
-        announce_change(detector.calibration_rows().traffic(old), after, bound)
+        before = detector.calibration_rows().traffic(old, detector.calibration.bounds_labels)
+        announce_change(before, after, bound)
     return replace(model, detector=detector)
 
 
@@ -149,7 +151,7 @@ def usable_rows(model: Model, examples: Examples, as_traffic: bool) -> Examples:
         families = bank.families_with(fingerprints(examples.inputs), digests_of(examples))
         trained = bank.is_trained_on(families, digests_of(examples))
     labelled = np.array([bool(label) for label in labels])
-    foreign = labelled & (np.array(match_labels(labels, model.labels)) < 0)
+    foreign = labelled & (bank.match(labels)[0] < 0)
     reasons = {"the model was trained on them or on near-copies": trained}
     if not as_traffic:
         reasons["their labels are not its classes"] = foreign & ~marked

@@ -23,13 +23,13 @@ def is_guaranteed(calibration: Calibration, for_a_class: bool = False) -> bool:
     """Whether a theorem backs the rate or the bound, for inputs like the calibration rows.
 
     A row that is scored with itself left out is not scored as a new input would be. A class's
-    stricter threshold changes what is routed after the overall bound was tested.
+    stricter threshold changes what is routed after the overall bound was tested. The labels of one
+    row are not independent trials.
     """
     if (bound := calibration.bound) is None:
         return not (calibration.left_out or calibration.newer_classes or calibration.provisional)
-    return (
-        bool(bound.confidence) and not calibration.left_out and (for_a_class or not bound.classes)
-    )
+    is_exact = not (calibration.left_out or calibration.bounds_labels)
+    return bool(bound.confidence) and is_exact and (for_a_class or not bound.classes)
 
 
 def describe_threshold(calibration: Calibration) -> str:
@@ -96,17 +96,38 @@ def _describe_bound(calibration: Calibration, bound: ErrorBound, traffic: Traffi
             f"interval of {low:.1%} to {high:.1%}"
         )
 
-    sentences = [
-        claim(bound.max_error, "routed inputs", is_guaranteed(calibration)),
-        f"It routes {traffic.routed:,} of the {traffic.rows:,} calibration rows "
-        f"({traffic.routed / traffic.rows:.0%}), {estimate(traffic.wrong, traffic.routed)}.",
-    ]
+    routed = f"{traffic.routed:,} of the {traffic.rows:,} calibration rows"
+    routed += f" ({traffic.routed / traffic.rows:.0%})"
+    if (given := traffic.given) is None:
+        sentences = [
+            claim(bound.max_error, "routed inputs", is_guaranteed(calibration)),
+            f"It routes {routed}, {estimate(traffic.wrong, traffic.routed)}.",
+        ]
+    else:
+        sentences = [
+            claim(bound.max_error, "the labels given", False),
+            f"It accepts {routed}, and gives {counted(given, 'label')}, "
+            f"{estimate(traffic.wrong, given)}.",
+            f"It finds {traffic.recall:.0%} of the true labels, which the target does not bound.",
+        ]
     for name, each in bound.classes.items():
-        inputs = f"inputs routed to {quoted(name)}"
+        inputs = f"inputs {'routed to' if given is None else 'given'} {quoted(name)}"
         sentences.append(claim(each.max_error, inputs, is_guaranteed(calibration, True)))
-        sentences.append(f"It routes {each.routed:,} there, {estimate(each.wrong, each.routed)}.")
+        done = f"routes {each.routed:,} there" if given is None else f"labels {each.routed:,} so"
+        sentences.append(f"It {done}, {estimate(each.wrong, each.routed)}.")
+    if given is not None and (newer := calibration.newer_classes):
+        sentences.append(
+            f"That does not cover {listing(map(quoted, newer))}, added since those rows were "
+            "labelled, so calibrate again."
+        )
     if not bound.confidence:
-        sentences.append(f"A target is no guarantee; {option('confidence')} asks for one.")
+        more = f"; {option('confidence')} asks for one" if given is None else ""
+        sentences.append(f"A target is no guarantee{more}.")
+    elif given is not None:
+        sentences.append(
+            f"The {_rate(bound.confidence)} confidence is approximate, since the labels of one "
+            "input are not independent."
+        )
     elif calibration.left_out:
         sentences.append(
             f"The {_rate(bound.confidence)} confidence is approximate, since the model has learnt "
@@ -140,13 +161,14 @@ def warn_of_few_rows(calibration: Calibration) -> None:
     if not (bound and traffic) or bound.confidence:
         return
     what = "disagreement" if bound.against == "teacher" else "error"
-    targets = [("The target", bound.max_error, traffic.wrong, traffic.routed)]
+    targets = [("The target", bound.max_error, traffic.wrong, traffic.answers)]
+    unit = "routed row" if traffic.given is None else "given label"
     for name, each in bound.classes.items():
         targets.append((f"The target for {quoted(name)}", each.max_error, each.wrong, each.routed))
     for subject, target, wrong, routed in targets:
         if (high := selected_interval(wrong, routed)[1]) > LOOSE_FACTOR * target:
             log.warning(
-                f"{subject} rests on only {counted(routed, 'routed row')}, so the true {what} "
+                f"{subject} rests on only {counted(routed, unit)}, so the true {what} "
                 f"may be as high as {high:.0%}. Label more traffic to narrow that."
             )
 
@@ -155,7 +177,12 @@ def announce_change(before: Traffic, after: Traffic, bound: ErrorBound) -> None:
     """What the old threshold and the new one do to the same labelled rows."""
 
     def figures(traffic: Traffic) -> str:
-        share = traffic.wrong / max(traffic.routed, 1)
+        share = traffic.wrong / max(traffic.answers, 1)
+        if traffic.given is not None:
+            return (
+                f"gives these rows {counted(traffic.given, 'label')}, {share:.1%} of them wrongly, "
+                f"and finds {traffic.recall:.0%} of the true ones."
+            )
         wrong = f", {share:.1%} of them {_wrongly(bound)}" if traffic.routed else ""
         caught = traffic.unknowns_caught
         unknowns = "" if caught is None else f", and catches {caught:.0%} of the unknowns"
@@ -163,7 +190,8 @@ def announce_change(before: Traffic, after: Traffic, bound: ErrorBound) -> None:
 
     log.info(f"Before: it {figures(before)}")
     log.info(f"After: it {figures(after)}")
-    if after.routed > before.routed and after.wrong * before.routed > before.wrong * after.routed:
+    more, fewer = after.answers, before.answers
+    if more > fewer and after.wrong * fewer > before.wrong * more:
         log.warning(
             "This loosened the threshold: the model was within the target already, and now routes "
             f"more inputs, and more of them {_wrongly(bound)}. To keep it strict, give a lower "
@@ -173,15 +201,20 @@ def announce_change(before: Traffic, after: Traffic, bound: ErrorBound) -> None:
 
 def calibration_summary(detector: Detector, old: Calibration) -> dict[str, Any]:
     """What `grod calibrate --json` prints."""
+    count, error = "routed_rows", "wrong_among_routed"
+    if by_label := detector.calibration.bounds_labels:
+        count, error = "given_labels", "wrong_among_given"
 
     def errors(wrong: int, routed: int) -> dict[str, Any]:
         share, interval = wrong / max(routed, 1), [*selected_interval(wrong, routed)]
-        found = {"wrong_among_routed": share, "interval": interval}
-        return {"routed_rows": routed, **(found if routed else dict.fromkeys(found))}
+        found = {error: share, "interval": interval}
+        return {count: routed, **(found if routed else dict.fromkeys(found))}
 
     def figures(traffic: Traffic) -> dict[str, Any]:
         shares = {"routed": traffic.routed / traffic.rows, "caught": traffic.unknowns_caught}
-        return shares | errors(traffic.wrong, traffic.routed)
+        if traffic.given is not None:
+            shares |= {"recall": traffic.recall}
+        return shares | errors(traffic.wrong, traffic.answers)
 
     calibration, bound = detector.calibration, detector.calibration.bound
     found = {
@@ -196,7 +229,7 @@ def calibration_summary(detector: Detector, old: Calibration) -> dict[str, Any]:
         return found
     return found | {
         "against": bound.against,
-        "before": figures(detector.calibration_rows().traffic(old)),
+        "before": figures(detector.calibration_rows().traffic(old, by_label)),
         "after": figures(calibration.traffic),
         "classes": {
             name: {"max_error": each.max_error, **errors(each.wrong, each.routed)}

@@ -33,8 +33,7 @@ def with_class_names(
 ) -> Bank:
     """`descriptions` has every class that the user declared, with "" where there is none."""
     descriptions = descriptions or {}
-    classes = bank.classes[bank.groups[0]]
-    sizes = np.bincount(classes[classes != UNKNOWN], minlength=len(bank.labels))
+    sizes = bank.sizes_among(bank.groups[0])
     texts = class_texts(bank.labels, descriptions) if embedder.reads_any_text else {}
     small = (name for name, size in zip(bank.labels, sizes, strict=True) if size <= MOST_ROWS)
     names = [name for name in small if name in texts]

@@ -26,6 +26,8 @@ class ModelInfo:
     unknown_labels: list[str] = field(default_factory=list)
     # The numbers or booleans that stood for classes in Python, by the classes' names.
     label_values: dict[str, Any] = field(default_factory=dict)
+    # The labels of the columns, if a multi-label model was fitted on an indicator matrix.
+    matrix_columns: list[str] | None = None
     # The classes that the user declared, each with its description or "". They need no rows.
     descriptions: dict[str, str] = field(default_factory=dict)
     # What updates did to former classes, so that labels from before them can be brought up to date.
@@ -37,6 +39,14 @@ class ModelInfo:
     @property
     def unknown_marks(self) -> list[str]:
         return [*self.unknown_labels, UNKNOWN_LABEL]
+
+    def in_order(self, labels: list[str]) -> list[str]:
+        """As `classes_` lists them: sorted by value, after the columns of any indicator matrix."""
+
+        def value(name: str) -> tuple[bool, Any]:  # 10 sorts after 9 only as a number.
+            return isinstance(found := self.label_values.get(name, name), str), found
+
+        return list(dict.fromkeys([*(self.matrix_columns or ()), *sorted(labels, key=value)]))
 
     def remembering(self, *data: Examples | None, unknown_label: str | None = None) -> ModelInfo:
         """With the locations of these data sets, and this label."""
@@ -69,10 +79,13 @@ class ModelInfo:
         """`labels` are the classes now. Classes were removed first, and then renamed."""
         gone = [*removed, *(old for old, new in self.renamed_classes.items() if new in removed)]
         moved = {old: renamed.get(new, new) for old, new in self.renamed_classes.items()} | renamed
+        columns = [renamed.get(k, k) for k in self.matrix_columns or () if k not in removed]
+        columns = [k for k in dict.fromkeys(columns) if k != UNKNOWN_LABEL]
         return replace(
             self,
             descriptions=self.descriptions_after(renamed, removed),
-            label_values={k: value for k, value in self.label_values.items() if k in labels},
+            label_values={k: x for k, x in self.label_values.items() if k in (*labels, *columns)},
+            matrix_columns=columns or None,
             renamed_classes={k: new for k, new in moved.items() if k not in (*labels, *gone)},
             removed_classes=[k for k in (*self.removed_classes, *gone) if k not in labels],
         )

@@ -31,6 +31,7 @@ TOP_CLASSES = 3
 NEAREST_EXAMPLES = 3
 # Another class is worth offering from this probability on.
 ALTERNATIVE_FROM, MOST_ALTERNATIVES = 0.05, 3
+ALTERNATIVE_LABEL_FROM = 0.2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,7 +115,8 @@ class Model:
             read = self.read([r.input for r in chunk if r.input is not None])
             answers = self._answers(read, explain, also)
             for record in chunk:
-                fields = {"error": record.error} if record.input is None else next(answers)
+                fields: dict[str, Any] = {"labels": []} if self.multi_label else {}
+                fields |= {"error": record.error} if record.input is None else next(answers)
                 prediction = Prediction(row=record.row, **fields)
                 total += record.input is not None
                 truncated += prediction.truncated
@@ -127,7 +129,7 @@ class Model:
         (embeddings, decisions), labels = self._run(inputs), self.labels
         p_values, finite = self.calibration.p_values(decisions.ood_scores), decisions.finite
         rejected, truncated = decisions.rejected, embeddings.truncated or [False] * len(inputs)
-        asked = self._also(inputs, decisions) if also else {}
+        asked = self._also(inputs, decisions) if also and not self.multi_label else {}
         if explain:
             margins = self.calibration.margins(decisions)
             nearest = nearest_rows(self.detector.bank, embeddings["top"], NEAREST_EXAMPLES)
@@ -147,13 +149,16 @@ class Model:
                 "truncated": truncated[i],
                 "also": [labels[k] for k in asked.get(i, ())],
             }
+            if self.multi_label:
+                answer |= label_fields(labels, probabilities, decisions.marks[i] & ~rejected[i])
             if isinstance(text := inputs[i], PreparedText):
                 answer["unreadable"] = text.unreadable
                 answer["read_as"] = str(text) if explain and text != text.given else None
             if explain:
+                shown = max(TOP_CLASSES, len(answer.get("labels", ())) + 1)
                 answer["top_classes"] = [
                     {"label": labels[k], "probability": float(probabilities[k])}
-                    for k in np.argsort(-probabilities, kind="stable")[:TOP_CLASSES]
+                    for k in np.argsort(-probabilities, kind="stable")[:shown]
                 ]
                 answer["nearest"], answer["margin"] = nearest[i], margins[i]
                 if self.embedder.reads_any_text and isinstance(text, str):
@@ -181,3 +186,12 @@ def offered_classes(probabilities: np.ndarray) -> list[int]:
     return likely[np.argsort(-probabilities[likely], kind="stable")][
         : 1 + MOST_ALTERNATIVES
     ].tolist()
+
+
+def label_fields(labels: list[str], probabilities: np.ndarray, given: np.ndarray) -> dict[str, Any]:
+    """Of a multi-label model's answer. Its alternatives are likely labels that were not given."""
+    order = np.argsort(-probabilities, kind="stable")
+    names = [labels[k] for k in order[given[order]]]
+    others = order[~given[order] & (probabilities[order] >= ALTERNATIVE_LABEL_FROM)]
+    offered = [labels[k] for k in others[:MOST_ALTERNATIVES]]
+    return {"label": next(iter(names), None), "labels": names, "alternatives": offered}

@@ -27,6 +27,7 @@ class Prediction:
     read_as: str | None = None  # with explanations, if the text was changed in preparation
     also: list[Any] = field(default_factory=list, hash=False)  # what separate clauses ask for
     margin: float | None = None  # with explanations: how far inside the threshold it is
+    labels: list[Any] | None = field(default=None, hash=False)  # only of a multi-label model
 
     def with_values(self, values: dict[str, Any]) -> Prediction:
         """With labels as the values that stood for them in training, such as integers."""
@@ -40,6 +41,7 @@ class Prediction:
         return replace(
             self,
             label=value(self.label),
+            labels=self.labels and list(map(value, self.labels)),
             best_guess=value(self.best_guess),
             alternatives=list(map(value, self.alternatives)),
             also=list(map(value, self.also)),
@@ -58,6 +60,7 @@ class Prediction:
             "unreadable",
             "read_as",
             "margin",
+            "labels",
         )
         return {
             name: value

@@ -9,9 +9,10 @@ import numpy as np
 
 from grod.data.cells import counted, listing, quoted
 from grod.data.origins import CHECK, TEACHER
-from grod.detector.bank import UNKNOWN
+from grod.detector.bank import UNASKED, UNKNOWN
 from grod.errors import option
 from grod.model.claims import describe_threshold, is_as_asked, warn_of_few_rows
+from grod.model.label_figures import f1_figures
 
 if TYPE_CHECKING:
     from grod.detector.decisions import Decisions
@@ -34,9 +35,12 @@ def warn_of_weaknesses(detector: Detector) -> None:
         return
     warn_of_few_rows(detector.calibration)
     # Even a row that the encoder trained on counts here: if it is rejected, new ones will be.
-    classes, decisions = _unseen_rows(detector, also_trained=True)
+    classes, marks, decisions = _unseen_rows(detector, also_trained=True)
     labels, rejected = detector.bank.labels, detector.calibration.decide(decisions).rejected
-    sizes, counts = (np.bincount(classes, w, len(labels)).astype(int) for w in (None, rejected))
+    if marks is None:
+        sizes, counts = (np.bincount(x, None, len(labels)) for x in (classes, classes[rejected]))
+    else:
+        sizes, counts = ((x == 1).sum(axis=0) for x in (marks, marks[rejected]))
     chance = bdtrc(counts - 1, sizes, detector.calibration.promised_rate)
     shares = counts / sizes.clip(min=1)
     often = [k for k in np.argsort(-shares) if shares[k] >= OFTEN and chance[k] <= SURPRISE]
@@ -53,11 +57,13 @@ def describe_quality(detector: Detector) -> list[str]:
     if detector.calibration.provisional is not None:
         return []
     lines, labels = [], detector.bank.labels
-    classes, decisions = _unseen_rows(detector)
-    if len(classes):
+    classes, marks, decisions = _unseen_rows(detector)
+    how = "held out of training" if len(detector.bank.training_digests) else "each left out in turn"
+    if len(classes) and marks is not None:
+        given = detector.calibration.decide(decisions).marks & (marks != UNASKED)
+        lines += _describe_labels(given, marks == 1, labels, how, _is_by_people(detector))
+    elif len(classes):
         right = decisions.guesses == classes
-        frozen = not len(detector.bank.training_digests)
-        how = "each left out in turn" if frozen else "held out of training"
         what = "Accuracy" if _is_by_people(detector) else "Agreement with the labels given"
         lines.append(f"{what} is {right.mean():.1%} on {counted(len(classes), 'row')}, {how}.")
         if 2 * detector.bank.origins.count("group") > len(detector.bank):
@@ -81,12 +87,35 @@ def describe_quality(detector: Detector) -> list[str]:
         names = listing(quoted(labels[k]) for k in np.flatnonzero(sizes == 0))
         lines.append(f"Only a name or a description stands for {names}. Labelled rows would help.")
     if not detector.calibration.bound:
+        answers = "routed inputs" if marks is None else "given labels"
         lines.append(
             "All this holds for inputs like these rows. Real traffic usually differs, and nothing "
-            "here bounds the unknowns that get through. To bound the share of routed inputs that "
+            f"here bounds the unknowns that get through. To bound the share of {answers} that "
             f"are wrong, calibrate on labelled traffic with {option('max_error')}."
         )
     return lines
+
+
+def _describe_labels(
+    given: np.ndarray, true: np.ndarray, labels: list[str], how: str, by_people: bool
+) -> list[str]:
+    found, right = f1_figures(given, true), (given & true).sum(axis=0)
+    if found["micro_f1"] is None:
+        return []
+    sizes, extra = true.sum(axis=0), given.sum(axis=0) - right
+    order = np.argsort((2 * right + 4) / (sizes + right + extra + 4), kind="stable")
+    weakest = ", ".join(
+        f"{quoted(labels[k])} (finds {right[k]} of {sizes[k]}, adds {extra[k]} wrongly)"
+        for k in order[:WEAKEST_CLASSES]
+        if right[k] < sizes[k] or extra[k]
+    )
+    return [
+        f"{'Micro-F1' if by_people else 'Against the labels given, micro-F1'} is "
+        f"{found['micro_f1']:.1%} and macro-F1 {found['macro_f1']:.1%} on "
+        f"{counted(len(true), 'row')}, {how}. The same rows chose the labels' cuts, so new ones "
+        "may do a little worse.",
+        *([f"The weakest labels: {weakest}."] if weakest else []),
+    ]
 
 
 def _is_by_people(detector: Detector) -> bool:
@@ -98,20 +127,18 @@ def _bank_has_unseen_rows(detector: Detector) -> bool:
     return detector.left_out is not None and bool((~bank.trained & (bank.classes != UNKNOWN)).any())
 
 
-def _unseen_rows(detector: Detector, also_trained: bool = False) -> tuple[np.ndarray, Decisions]:
-    """The classes and decisions of known rows that had no say in them, each family once."""
+def _unseen_rows(
+    detector: Detector, also_trained: bool = False
+) -> tuple[np.ndarray, np.ndarray | None, Decisions]:
+    """The truth and decisions of known rows that had no say in them, each family once."""
     if detector.left_out and (
         also_trained or _bank_has_unseen_rows(detector) or not detector.calibration_set
     ):
-        bank = detector.bank
-        rows = np.flatnonzero(also_trained | ~bank.trained)
-        found, classes, decisions = (
-            bank.families[rows],
-            bank.classes[rows],
-            detector.left_out.take(rows),
-        )
+        bank, decisions = detector.bank, detector.left_out
+        families, classes, marks = bank.families, bank.classes, bank.marks
+        rows = np.flatnonzero((also_trained | ~bank.trained) & (classes != UNKNOWN))
     else:
-        found, classes, _, decisions, _ = detector.calibration_rows()
-    once = np.unique(np.stack([found, classes]), axis=1, return_index=True)[1]
-    once = once[classes[once] != UNKNOWN]
-    return classes[once], decisions.take(once)
+        families, classes, _, decisions, _, marks = detector.calibration_rows()
+        rows = np.flatnonzero(classes != UNKNOWN)
+    rows = rows[np.unique(np.stack([families, classes])[:, rows], axis=1, return_index=True)[1]]
+    return classes[rows], None if marks is None else marks[rows], decisions.take(rows)

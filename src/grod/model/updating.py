@@ -4,33 +4,35 @@ from __future__ import annotations
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from grod.data import Examples, match_labels
 from grod.data.cells import counted, listing, quoted
-from grod.data.joining import UNKNOWN_LABEL, digests_of
+from grod.data.joining import UNKNOWN_LABEL, digests_of, renamed_classes
+from grod.data.label_sets import check_label_names, names_in
 from grod.data.labels import checked_label, label_key, lookalikes
 from grod.data.limits import MAX_CLASSES
-from grod.data.origins import by_person
-from grod.detector.bank import UNKNOWN, Bank
+from grod.data.origins import GROUP, by_person
+from grod.detector.bank import UNASKED, UNKNOWN, Bank
 from grod.detector.calibration import Calibration
-from grod.detector.detector import CalibrationSet, Detector
+from grod.detector.calibration_rows import CalibrationSet
+from grod.detector.detector import Detector
 from grod.detector.fitting import check_size
 from grod.detector.routing import ClassBound, OutOfReach
 from grod.detector.votes import VOTES
 from grod.embedders.batches import embed_finite
 from grod.embeddings import Embeddings
 from grod.errors import InputError, option
-from grod.model.bank_rows import bank_of
+from grod.model.bank_rows import bank_of, truth_of
 from grod.model.calibrating import classes_named, require_label
 from grod.model.class_names import with_class_names
 from grod.model.finding import with_fingerprints
 from grod.model.label_origins import teaching_rows
 from grod.model.model import Model
-from grod.model.summary import warn_of_weaknesses
+from grod.model.summary import SURPRISE, warn_of_weaknesses
 
 log = logging.getLogger(__name__)
 
@@ -109,15 +111,18 @@ def update_model(
     removed = classes_named(remove, bank.labels, "remove")
     bank = _without_classes(bank, removed)
     renamed = _new_names(rename, bank.labels, info.unknown_marks)
+    if model.multi_label:
+        check_label_names(renamed.values())
     names = [renamed.get(name, name) for name in bank.labels]
     bank = bank.relabelled([None if name == UNKNOWN_LABEL else name for name in names])
     known, counts = bank.labels, Counter[str]()
     if examples is not None:
         examples = teaching_rows(examples, _labelled_by_person(bank, model.detector))
-        labels = _spelled_as_known(examples.labels, known, info.unknown_marks)
-        examples = replace(
-            examples, labels=labels, sources=examples.sources or [examples.source] * len(examples)
-        )
+        sources = examples.sources or [examples.source] * len(examples)
+        examples = replace(examples, sources=sources, multi_label=model.multi_label)
+        spellings = _spellings(examples.class_counts, known, info.unknown_marks)
+        examples = renamed_classes(examples, lambda name: spellings.get(name, name))
+        _warn_of_single_labels(examples, bank)
         # A calibration set is stored as it was read, so new words must not change the reading.
         keep_spelling = model.detector.calibration_set is not None
         preparation, examples = model.preparation.learn(examples, len(bank), keep_spelling)
@@ -132,7 +137,7 @@ def update_model(
         left = listing(map(quoted, bank.labels)) or "none"
         raise InputError(f"A model needs at least two classes, and this update would leave {left}.")
 
-    sample = _relabelled(model.detector.calibration_set, renamed, examples)
+    sample = _relabelled(model, renamed, examples)
     target = _target_after(model.calibration, known, bank.labels, renamed, removed, sample)
     try:
         bank = with_class_names(bank, model.embedder, descriptions)
@@ -180,13 +185,14 @@ def _labelled_by_person(bank: Bank, detector: Detector) -> np.ndarray:
 
 
 def _relabelled(
-    rows: CalibrationSet | None, renamed: dict[str, str], examples: Examples | None
+    model: Model, renamed: dict[str, str], examples: Examples | None
 ) -> CalibrationSet | None:
     """Its labels follow a renaming, and a row that a person labels again takes the new label."""
-    if rows is None:
+    if (rows := model.detector.calibration_set) is None:
         return None
-    news, found = list(renamed.values()), match_labels(rows.labels, list(renamed))
-    labels = [label if i < 0 else news[i] for label, i in zip(rows.labels, found, strict=True)]
+    news = {label_key(old): new for old, new in renamed.items()}
+    own = Examples("", model.modality, [], rows.labels, [], multi_label=model.multi_label)
+    labels = renamed_classes(own, lambda name: news.get(label_key(name), name)).labels
     if examples is not None:
         personal = examples.subset(i for i, by in enumerate(examples.origins) if by_person(by))
         given = dict(zip(digests_of(personal).tolist(), personal.labels, strict=True))
@@ -205,7 +211,9 @@ def _target_after(
     """`known` are the classes that the update kept, and `labels` all that there are now."""
     newer = [renamed.get(name, name) for name in old.newer_classes if name not in removed]
     newer = [name for name in labels if name in newer or name not in known] if rows else []
-    covered = set(match_labels(rows.labels, newer)) if rows else set()
+    given = rows.labels if rows else []
+    given = given if old.cuts is None else [name for x in set(given) for name in names_in(x)]
+    covered = set(match_labels(given, newer))
     target = replace(old, newer_classes=tuple(k for i, k in enumerate(newer) if i not in covered))
     if old.bound is None:
         return target
@@ -222,7 +230,7 @@ def _target_after(
 def _without_classes(bank: Bank, names: list[str]) -> Bank:
     if not names:
         return bank
-    kept = bank.take(np.flatnonzero(~np.isin(bank.classes, match_labels(names, bank.labels))))
+    kept = bank.take(np.flatnonzero(~bank.only_having(np.isin(bank.labels, names))))
     return kept.relabelled([None if name in names else name for name in bank.labels])
 
 
@@ -241,7 +249,7 @@ def _new_names(rename: Mapping[str, str], labels: list[str], marks: list[str]) -
     return renamed
 
 
-def _spelled_as_known(labels: list[str], known: list[str], marks: list[str]) -> list[str]:
+def _spellings(labels: Iterable[str], known: list[str], marks: list[str]) -> dict[str, str]:
     """A label that differs from a class only in case or spaces is that class, with a warning."""
 
     def letters(name: str) -> str:
@@ -264,23 +272,43 @@ def _spelled_as_known(labels: list[str], known: list[str], marks: list[str]) -> 
             f"The new class {quoted(name)} looks like {quoted(twin)}. If they are one, rename it "
             "to merge them."
         )
-    return [spelled[label] for label in labels]
+    return spelled
+
+
+def _warn_of_single_labels(examples: Examples, bank: Bank) -> None:
+    """Data with one label a row may lack labels that its rows should have."""
+    if bank.marks is None or not len(bank):
+        return
+    pairs = zip(examples.labels, examples.origins, strict=True)
+    sizes = [len(names_in(x)) for x, by in pairs if x != UNKNOWN_LABEL and by != GROUP]
+    several = np.mean((bank.marks == 1).sum(axis=1) > 1)
+    if set(sizes) == {1} and (1 - several) ** len(sizes) < SURPRISE:
+        log.warning(
+            f"Every row of {examples.source} has exactly one label, while {several:.0%} of the "
+            "model's examples have several. The labels that a row does not list count against it."
+        )
 
 
 def _with_examples(model: Model, bank: Bank, examples: Examples) -> tuple[Bank, Counter[str]]:
     """An input that the bank has takes the labels given now, and keeps its embeddings."""
-    labels = list(dict.fromkeys([*bank.labels, *sorted(set(examples.labels) - {UNKNOWN_LABEL})]))
+    named = sorted(examples.class_counts.keys() - {UNKNOWN_LABEL})
+    labels = list(dict.fromkeys([*bank.labels, *named]))
     if len(labels) > MAX_CLASSES:
         raise InputError(f"{examples.source} would take the model past {MAX_CLASSES:,} classes.")
     check_size(len(bank) + len(examples), len(labels))
-    keys, classes = digests_of(examples), np.array(match_labels(examples.labels, labels))
-    had, given = _classes_by_digest(bank.digests, bank.classes), _classes_by_digest(keys, classes)
+    keys, (classes, marks) = digests_of(examples), truth_of(examples, labels)
+    wider = bank.with_labels(labels)
+    had = _labels_by_digest(bank.digests, wider.classes, wider.marks)
+    given = _labels_by_digest(keys, classes, marks)
     again = [key for key in given if key in had]
     changed = [key for key in again if given[key] != had[key]]
     # A person who confirms a teacher's label takes it over.
     taught = bank.digests[~np.array([*map(by_person, bank.origins)], dtype=bool)]
     personal = keys[np.array([*map(by_person, examples.origins)], dtype=bool)]
     replaced = [*changed, *np.intersect1d(taught, personal).tolist()]
+    if wider.marks is not None and marks is not None:  # The row has now been asked about all.
+        partial, whole = (wider.marks == UNASKED).any(axis=1), (marks != UNASKED).all(axis=1)
+        replaced += np.intersect1d(bank.digests[partial], keys[whole]).tolist()
     new, relabelled = np.flatnonzero(~np.isin(keys, again)), np.flatnonzero(np.isin(keys, replaced))
 
     fresh = examples.subset(new)
@@ -299,8 +327,11 @@ def _with_examples(model: Model, bank: Bank, examples: Examples) -> tuple[Bank, 
     return kept.joined(added), counts
 
 
-def _classes_by_digest(keys: np.ndarray, classes: np.ndarray) -> dict[int, set[int]]:
+def _labels_by_digest(
+    keys: np.ndarray, classes: np.ndarray, marks: np.ndarray | None
+) -> dict[int, set[tuple[int, bytes]]]:
     found = defaultdict(set)
-    for key, index in zip(keys.tolist(), classes.tolist(), strict=True):
-        found[key].add(index)
+    sets = [b""] * len(keys) if marks is None else map(bytes, np.packbits(marks == 1, axis=1))
+    for key, index, own in zip(keys.tolist(), classes.tolist(), sets, strict=True):
+        found[key].add((index, own))
     return found

@@ -43,7 +43,10 @@ def deciding_words(
     text = text[: tokens[-1].end()]
     found = decide([text, *(_without(text, places) for places in words.values())])
     strength = found.ood_scores
-    if not unknown:
+    if not unknown and found.multi_label:
+        own = found.probabilities[:, guess].clip(1e-12, 1 - 1e-12)
+        strength = np.log(own / (1 - own))
+    elif not unknown:
         logs = np.log(found.probabilities.clip(min=1e-300))
         strength = logs[:, guess] - np.delete(logs, guess, axis=1).max(axis=1)
     # Without its only known word, a text may have no embedding at all.

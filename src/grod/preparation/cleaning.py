@@ -17,9 +17,10 @@ _PIECE = re.compile(r"(?s).{1,256}[^ \n]{0,64}")
 _SHOUTING = re.compile(r"(?<=[^\W\d])[!?]{2,9}(?!\S)")
 
 
-def clean(text: str) -> str:
+def clean(text: str, keeps_courtesies: bool = False) -> str:
     """The message itself. A step that would leave nothing is skipped."""
-    for step in (without_markup, _plain_characters, own_words, without_courtesies, _calm):
+    framing = () if keeps_courtesies else (without_courtesies,)
+    for step in (without_markup, _plain_characters, own_words, *framing, _calm):
         if (cleaned := step(text)) and not cleaned.isspace():
             text = cleaned
     return text

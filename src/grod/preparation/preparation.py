@@ -42,6 +42,8 @@ class Preparation:
     own_words: Sequence[str] = ()  # the commoner first
     # Those of `Legibility.marks` that training has shown, or None if every text counts as readable.
     marks: Sequence[str] | None = ()
+    # Within a line, where for a multi-label model a greeting or thanks may be one of the labels.
+    keeps_courtesies: bool = False
 
     @classmethod
     def for_encoder(cls, tokens: Mapping[str, int], texts: Sequence[Any]) -> Self:
@@ -78,7 +80,7 @@ class Preparation:
         if self.raw:
             return self, examples
         given = [as_given(text) for text in cast(list[str], examples.inputs)]
-        cleaned = [clean(text) for text in given]
+        cleaned = [clean(text, self.keeps_courtesies) for text in given]
         known = [i for i, label in enumerate(examples.labels) if label != UNKNOWN_LABEL]
         distinct = list({fold(cleaned[i]): i for i in known}.values())
         new = self
@@ -112,7 +114,7 @@ class Preparation:
         return total >= FOREIGN_WORDS and 2 * count >= total
 
     def _read(self, given: str) -> str:
-        text = self._mended(clean(given))
+        text = self._mended(clean(given, self.keeps_courtesies))
         if self.marks is None or not (marks := self._legibility.marks(text)):
             return PreparedText.of(text, given)
         return PreparedText.of(text, given, unreadable=marks.isdisjoint(self.marks))

@@ -13,8 +13,9 @@ from grod._util.array_files import read_arrays, under, within
 from grod.data.near_copies import unknown_fingerprints
 from grod.detector.bank import Bank, no_digests
 from grod.detector.calibration import Calibration
+from grod.detector.calibration_rows import CalibrationSet
 from grod.detector.decisions import Decisions, Scorer
-from grod.detector.detector import CalibrationSet, Detector
+from grod.detector.detector import Detector
 from grod.detector.routing import ClassBound, ErrorBound, Traffic
 from grod.detector.votes import VOTES, VoteScorer
 from grod.embedders import Embedder
@@ -39,6 +40,8 @@ def write_detector(detector: Detector, out: FolderWriter) -> dict[str, Any]:
     arrays = {name: getattr(bank, name) for name in BANK_ARRAYS}
     parts = {"bank": _write_views(bank.embeddings, "bank", out)}
     arrays |= {"fingerprints": bank.fingerprints, "unreadable": bank.unreadable}
+    if bank.marks is not None:
+        arrays["marks"] = bank.marks
     if bank.names:
         arrays |= {"named_classes": bank.named_classes} | under("names", bank.name_embeddings)
     if bank.guessed:
@@ -55,6 +58,8 @@ def write_detector(detector: Detector, out: FolderWriter) -> dict[str, Any]:
     if tensors:
         out.write_arrays(SCORE_FILE, {k: v for k, v in tensors.items() if k[:5] != "head/"})
     arrays = {"scores": calibration.scores}
+    if calibration.cuts is not None:
+        arrays["cuts"] = calibration.cuts
     if (given := detector.calibration_set) is not None:
         arrays |= {"digests": given.digests, "fingerprints": given.fingerprints}
         arrays["unreadable"] = given.unreadable
@@ -107,6 +112,7 @@ def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) ->
         view_weights=embedder.view_weights,
         fingerprints=_fingerprints(arrays),
         unreadable=arrays.get("unreadable", no_digests()),
+        marks=arrays.get("marks"),
         **{name: arrays[name] for name in BANK_ARRAYS},
     )
     left_out = _decisions(within("left_out", arrays))
@@ -128,6 +134,7 @@ def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) ->
         manifest["traffic"] and Traffic(**manifest["traffic"]),
         tuple(manifest.get("newer_classes", ())),
         manifest.get("provisional"),
+        arrays.get("cuts"),
     )
     return Detector(bank, read_scorer(folder, manifest, embedder), calibration, left_out, given)
 
@@ -158,8 +165,11 @@ def _fingerprints(arrays: dict[str, np.ndarray]) -> np.ndarray:
 
 
 def _best(decisions: Decisions) -> dict[str, np.ndarray]:
-    return {name: getattr(decisions, name) for name in ("guesses", "confidences", "ood_scores")}
+    kept = ("probabilities",) if decisions.multi_label else ("guesses", "confidences")
+    return {name: getattr(decisions, name) for name in (*kept, "ood_scores")}
 
 
 def _decisions(arrays: dict[str, np.ndarray]) -> Decisions | None:
+    if "probabilities" in arrays:
+        return Decisions.of(arrays["probabilities"], arrays["ood_scores"], multi_label=True)
     return Decisions.from_best(**arrays) if arrays else None

@@ -13,7 +13,8 @@ from grod.data import match_labels
 from grod.data.near_copies import unknown_fingerprints
 from grod.detector.bank import Bank
 from grod.detector.calibration import Calibration
-from grod.detector.detector import CalibrationSet, Detector
+from grod.detector.calibration_rows import CalibrationSet
+from grod.detector.detector import Detector
 from grod.embedders import Embedder
 from grod.embeddings import Embeddings
 from grod.storage.detector_files import read_scorer

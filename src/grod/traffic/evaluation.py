@@ -13,12 +13,13 @@ import numpy as np
 from grod.data import Examples, match_labels
 from grod.data.cells import counted, listing, quoted
 from grod.data.joining import digests_of
-from grod.detector.bank import UNKNOWN
+from grod.detector.bank import KNOWN, UNKNOWN, match_truth
 from grod.detector.decisions import Decisions
 from grod.errors import InputError, option
 from grod.metrics import ood_metrics
 from grod.model import Model
 from grod.model.calibrating import require_label
+from grod.model.label_figures import f1_figures
 from grod.traffic.routed import Evaluated, Share, measure_alternatives
 from grod.traffic.rows import warn_of_unfair_rows
 
@@ -38,11 +39,14 @@ class Evaluation:
     def by_class(self) -> dict[str, tuple[Share, Share]]:
         """Each class's precision and recall after rejection, over all of the test rows."""
         rows, labels = self.traffic or self.known, self.model.labels
-        given = rows.decisions.classes
-        routed, true, right = (
-            np.bincount(each[each != UNKNOWN], minlength=len(labels)).tolist()
-            for each in (given, rows.classes, given[given == rows.classes])
-        )
+        if rows.marks is None:
+            given = rows.decisions.classes
+            parts = given, rows.classes, given[given == rows.classes]
+            counts = [np.bincount(each[each != UNKNOWN], minlength=len(labels)) for each in parts]
+        else:
+            given = rows.decisions.given
+            counts = [each.sum(axis=0) for each in (given, rows.marks, given & rows.marks)]
+        routed, true, right = (each.tolist() for each in counts)
         return {
             x: (Share(right[k], routed[k]), Share(right[k], true[k])) for k, x in enumerate(labels)
         }
@@ -57,7 +61,7 @@ class Evaluation:
             "known_rejected": float(known.rejected.mean()),
             "rows": len(known),
             "unseen_labels": self.unseen_labels,
-            "alternatives": measure_alternatives(known.probabilities, self.known.classes),
+            **self._figures_of_its_kind(),
             "classes": {
                 name: {
                     "rows": recall.total,
@@ -77,6 +81,17 @@ class Evaluation:
             },
         }
 
+    def _figures_of_its_kind(self) -> dict[str, Any]:
+        known, rows = self.known, self.traffic or self.known
+        if known.marks is None:
+            offered = measure_alternatives(known.decisions.probabilities, known.classes)
+            return {"alternatives": offered}
+        shares = rows.label_shares
+        given = {"given": shares["wrong_among_given"].total}
+        return f1_figures(known.decisions.marks, known.marks) | {
+            "given_labels": given | {name: share.value for name, share in shares.items()}
+        }
+
 
 def evaluate(
     model: Model, test: Examples, ood: Mapping[str, Examples], unknown_label: str | None = None
@@ -86,6 +101,11 @@ def evaluate(
     _check_overlap(model, test, ood)
     marks = list(dict.fromkeys([*model.info.unknown_marks, *filter(None, [unknown_label])]))
     matches, unseen = _match(test, model.labels, marks)
+    if lacking := sorted(_labels_lacking(test.subset(np.flatnonzero(matches == KNOWN)), model)):
+        log.warning(
+            f"{test.source} has labels that the model never saw ({listing(lacking)}). Beside a "
+            "label that it knows, they are left out of the figures."
+        )
     if unseen:
         log.warning(
             f"{_unseen(test, unseen)}. They count as unknowns in the traffic figures, and are left "
@@ -109,7 +129,14 @@ def evaluate(
 def evaluated(model: Model, examples: Examples, classes: np.ndarray, title: str) -> Evaluated:
     parts = ((views["top"], decisions) for views, decisions in model.measure(examples, title))
     features, decisions = zip(*parts, strict=True)
-    return Evaluated(examples, Decisions.join(decisions), classes, np.concatenate(features))
+    marks = model.detector.bank.match(examples.labels)[1]
+    marks = None if marks is None else (marks == 1) & (classes != UNKNOWN)[:, None]
+    return Evaluated(examples, Decisions.join(decisions), classes, np.concatenate(features), marks)
+
+
+def _labels_lacking(known: Examples, model: Model) -> list[str]:
+    names = list(known.class_counts)
+    return [x for x, k in zip(names, match_labels(names, model.labels), strict=True) if k < 0]
 
 
 def sort_test_rows(
@@ -132,6 +159,10 @@ def _match(
 ) -> tuple[np.ndarray, dict[str, int]]:
     """Each row's index in the labels followed by the marks, and a count of the rows in neither."""
     matches = np.array(match_labels(test.labels, [*labels, *marks]))
+    if test.multi_label:
+        matches = np.where(
+            matches < len(labels), match_truth(test.labels, labels, True)[0], matches
+        )
     if not ((matches >= 0) & (matches < len(labels))).any():
         raise InputError(
             f"No label in {test.source} ({listing(sorted(set(test.labels)))}) is one of the "
@@ -161,7 +192,7 @@ def _check_overlap(model: Model, test: Examples, ood: Mapping[str, Examples]) ->
     """A known row that also counts as an unknown one makes every detection figure wrong."""
     if not ood:
         return
-    known = digests_of(test)[np.array(match_labels(test.labels, model.labels)) >= 0]
+    known = digests_of(test)[model.detector.bank.match(test.labels)[0] != UNKNOWN]
     for name, each in ood.items():
         shared = int(np.isin(known, digests_of(each)).sum())
         if shared and shared == len(known):

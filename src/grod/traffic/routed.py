@@ -38,15 +38,17 @@ class Evaluated:
     decisions: Decisions
     classes: np.ndarray  # (N,), the true index in the model's labels, or UNKNOWN
     features: np.ndarray  # (N, d), the `top` view
+    marks: np.ndarray | None = None  # (N, K) of bool, the true labels for a multi-label model
 
     def take(self, rows: np.ndarray) -> Evaluated:
         parts = self.examples.subset(rows), self.decisions.take(rows)
-        return Evaluated(*parts, self.classes[rows], self.features[rows])
+        marks = None if self.marks is None else self.marks[rows]
+        return Evaluated(*parts, self.classes[rows], self.features[rows], marks)
 
     @property
     def wrong(self) -> np.ndarray:
         """Whether each row is wrong, were it routed."""
-        return self.decisions.guesses != self.classes
+        return self.decisions.wrong(self.classes, self.marks)
 
     @property
     def shares(self) -> dict[str, Share]:
@@ -58,26 +60,38 @@ class Evaluated:
             "known_routed_right": Share(right, int((self.classes != UNKNOWN).sum())),
         }
 
+    @property
+    def label_shares(self) -> dict[str, Share]:
+        """After rejection. Every label that an unknown row is given is wrong."""
+        assert self.marks is not None
+        given = self.decisions.given
+        count, right = int(given.sum()), int((given & self.marks).sum())
+        return {
+            "wrong_among_given": Share(count - right, count),
+            "recall": Share(right, int(self.marks.sum())),
+        }
+
     def summary(self) -> dict[str, Any]:
         """The `traffic` of `grod evaluate --json`."""
-        from sklearn.metrics import f1_score, matthews_corrcoef
-
-        decisions, routed = self.decisions.classes, self.decisions.accepted
-        unknown = self.classes == UNKNOWN
-        with warnings.catch_warnings(action="ignore"):  # about having few rows for each class
-            macro_f1 = f1_score(self.classes, decisions, average="macro")
-            mcc = matthews_corrcoef(self.classes, decisions)
+        routed, unknown = self.decisions.accepted, self.classes == UNKNOWN
         return {
             "rows": len(self.classes),
             **{name: share.value for name, share in self.shares.items()},
-            "accuracy": float(np.mean(decisions == self.classes)),
-            "macro_f1": float(macro_f1),
-            "mcc": float(mcc),
+            "accuracy": float(np.mean(np.where(routed, ~self.wrong, unknown))),
+            **(self._class_figures() if self.marks is None else {}),
             "intervals": {name: share.interval for name, share in self.shares.items()},
             "unknown_rows": int(unknown.sum()),
             "unknown_routed": int((routed & unknown).sum()),
             "misrouted": int((routed & self.wrong & ~unknown).sum()),
         }
+
+    def _class_figures(self) -> dict[str, float]:
+        from sklearn.metrics import f1_score, matthews_corrcoef
+
+        pair = self.classes, self.decisions.classes
+        with warnings.catch_warnings(action="ignore"):  # about having few rows for each class
+            macro_f1, mcc = f1_score(*pair, average="macro"), matthews_corrcoef(*pair)
+        return {"macro_f1": float(macro_f1), "mcc": float(mcc)}
 
 
 def measure_alternatives(probabilities: np.ndarray, classes: np.ndarray) -> dict[str, Any]:

@@ -41,7 +41,7 @@ TEMPERATURES = (math.exp(-8), math.exp(8))
 def assemble(trained: Trained, score: str, score_options: dict[str, Any]) -> Model:
     """One training run can serve any number of scores."""
     accuracy, held = None, trained.split.validation
-    if held:
+    if held and not held.multi_label:
         guesses = _known_logits(trained).argmax(axis=1)
         accuracy = float(np.mean(guesses == match_labels(held.labels, trained.labels)))
     info = ModelInfo(trained.options, validation_rows=len(held), validation_accuracy=accuracy)

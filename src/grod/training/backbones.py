@@ -67,6 +67,8 @@ class Candidate:
     def trial_rows(self) -> np.ndarray:
         """A few rows of each of a limited number of classes, so that every row has classmates."""
         rng, labels = np.random.default_rng(0), np.array(self.data.labels)
+        if self.data.multi_label:
+            return rng.permutation(len(labels))[:TRIAL_ROWS]
         classes = rng.permutation(np.unique(labels))[:TRIAL_CLASSES]
         each = TRIAL_ROWS // len(classes)
         return np.concatenate(
@@ -80,10 +82,14 @@ class Candidate:
 
     @cached_property
     def right(self) -> np.ndarray:
-        """Whether each distinct row of the sample gets its own class when it is left out."""
+        """Whether each distinct row of the sample votes most for a class of its own, left out."""
         sample = self.data.subset(self.trial_rows)
-        bank = bank_of(self.embedder, sample, self.trial_embeddings, sorted(set(sample.labels)))
-        return fit_votes(bank)[1].argmax(axis=1) == bank.classes[bank.groups[0]]
+        labels = sorted((self.data if sample.multi_label else sample).class_counts)
+        bank = bank_of(self.embedder, sample, self.trial_embeddings, labels)
+        votes, first = fit_votes(bank)[1], bank.groups[0]
+        if bank.marks is None:
+            return votes.argmax(axis=1) == bank.classes[first]
+        return bank.marks[first, votes[:, :-1].argmax(axis=1)] == 1
 
     @property
     def separation(self) -> float:

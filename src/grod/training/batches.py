@@ -11,6 +11,7 @@ from functools import lru_cache
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from grod.encoders import Batch
 from grod.training.rows import Rows
@@ -29,7 +30,7 @@ class Step:
 @dataclass
 class Batches:
     rows: Rows  # the training rows come first
-    labels: Tensor  # of the training rows
+    labels: Tensor  # of the training rows: classes (N,), or marks (N, K + 1)
     outliers: range  # where the real outliers are in `rows`
     outlier_label: int
     outliers_per_step: int
@@ -41,6 +42,10 @@ class Batches:
     def per_epoch(self) -> int:
         return math.ceil(len(self.labels) / self.batch_size)
 
+    def outlier_labels(self, count: int) -> Tensor:
+        classes = torch.full((count,), self.outlier_label)
+        return classes if self.labels.ndim == 1 else one_hot(classes, self.outlier_label + 1)
+
     def step(self, number: int) -> Step:
         epoch, position = divmod(number, self.per_epoch)
         # Batches are drawn at random, never by length, which would change GROD's statistics.
@@ -48,7 +53,7 @@ class Batches:
         rng = np.random.default_rng([self.seed, OUTLIERS, number])
         unknown = rng.choice(len(self.outliers), self.outliers_per_step, replace=False)
         indices = [*known.tolist(), *(self.outliers[i] for i in unknown)] * self.views
-        labels = torch.cat([self.labels[known], torch.full((len(unknown),), self.outlier_label)])
+        labels = torch.cat([self.labels[known], self.outlier_labels(len(unknown))])
 
         share = range(len(indices))[self.rows.processes.share(len(indices))]
         places = share or range(1)
@@ -57,7 +62,7 @@ class Batches:
             batch = self.rows.augmented(own, [(self.seed, VIEWS, number, p) for p in places])
         else:
             batch = self.rows.batch(own)
-        return Step(batch, not share, labels.repeat(self.views))
+        return Step(batch, not share, torch.cat([labels] * self.views))
 
     def steps(self, numbers: range) -> Iterator[Step]:
         """On an accelerator, the host builds the next batch while this one runs."""

@@ -40,7 +40,8 @@ def choose_method(candidate: Candidate, rows: int) -> tuple[str, str]:
     )
     if not larger and rows >= (least := FINE_TUNING_ROWS[candidate.data.modality]):
         return "grod", f"auto fine-tunes from {least:,} rows on, and there are {rows:,}"
-    if rows >= MIXED_FINE_TUNING_ROWS and candidate.separation < SEPARATE_FROM:
+    has_classes = not candidate.data.multi_label
+    if has_classes and rows >= MIXED_FINE_TUNING_ROWS and candidate.separation < SEPARATE_FROM:
         return "grod", "the pretrained encoder does not tell these classes apart"
     if larger:
         return FROZEN, "the larger backbone needs no fine-tuning for these classes"

@@ -25,7 +25,7 @@ from grod.training import choosing
 from grod.training.assembling import assemble, transformer_model
 from grod.training.backbones import Candidate, choose_backbone
 from grod.training.kept_head import adopt_classifier
-from grod.training.run import train
+from grod.training.run import method_for, train
 from grod.training.sets import finished, read_with, set_unknowns_apart
 from grod.training.split import Split, split_examples
 from grod.training.voting import most_exact_rows
@@ -45,7 +45,7 @@ def fit_model(
     sets = set_unknowns_apart(data, validation, outliers, options)
     rows = len(np.unique(digests_of(sets[0])))
     if score == VOTES:
-        check_size(rows, len(set(sets[0].labels)))
+        check_size(rows, len(sets[0].class_counts))
     undecided = options.method == AUTO and not options.keep_head
     if undecided and (reason := choosing.reason_to_fine_tune(options)):
         options = _chosen(options, "grod", reason)
@@ -116,7 +116,7 @@ def check_pairing(options: Options) -> str:
         raise InputError(f"There is no method {options.method!r}. Choose from: {', '.join(names)}.")
     trained_as = {AUTO: "grod", FROZEN: "ce"}.get(options.method, options.method)
     with torch.random.fork_rng([]):
-        method = methods.create(trained_as, 8, 2, **options.method_options or {})
+        method = method_for(options, trained_as, 8, 2)
     name = choosing.choose_score(options.score, None if options.keep_head else trained_as)
     if name == VOTES:
         if options.keep_head:

@@ -113,7 +113,7 @@ class Loop:
 
     def _end_epoch(self, loss: float, accuracy: float | None) -> None:
         epoch = self.steps_done // self.batches.per_epoch
-        measured = "" if accuracy is None else f", validation accuracy {accuracy:.1%}"
+        measured = "" if accuracy is None else f", validation {self.method.measure} {accuracy:.1%}"
         log.info(f"Epoch {epoch}/{self.options.epochs}: loss {loss:.4f}{measured}")
         if (accuracy or 0.0) >= self.best_accuracy:  # A tie goes to the later epoch.
             self.best_accuracy = accuracy or 0.0

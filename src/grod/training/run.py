@@ -16,8 +16,9 @@ from torch import Tensor, nn
 from grod import methods
 from grod._util.devices import memory_advice
 from grod._util.processes import ProcessGroup
-from grod.data import Examples, Input, match_labels
+from grod.data import Examples, Input
 from grod.data.cells import counted
+from grod.detector.bank import match_truth
 from grod.embedders.batches import embed_finite
 from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import Embeddings
@@ -108,11 +109,11 @@ def train(
     with seeded(options.seed, processes.device):
         if encoder is None:
             encoder, options = load_encoder(split.train, options, processes)
-        labels = sorted(set(split.train.labels))
+        labels = sorted(split.train.class_counts)
         width = feature_width(encoder, split.train.inputs[0])
         if check_width is not None:
             check_width(width)
-        method = methods.create(options.method, width, len(labels), **options.method_options or {})
+        method = method_for(options, options.method, width, len(labels))
         options = complete(options, encoder, width, len(split.train), method.augmented_copies)
         _announce(options, encoder, split, processes)
         checkpoints = _checkpoints(
@@ -130,10 +131,7 @@ def train(
         train_rows = range(len(split.train))
         validation_rows = range(train_rows.stop, train_rows.stop + len(split.validation))
         outlier_rows = range(validation_rows.stop, len(inputs))
-        classes, validation_classes = (
-            torch.tensor(match_labels(part.labels, labels), dtype=torch.long)
-            for part in (split.train, split.validation)
-        )
+        classes, validation_classes = (_targets(x, labels) for x in (split.train, split.validation))
         frozen = _blocks_to_run_once(
             encoder, options.train_layers, method.augmented_copies, processes
         )
@@ -173,6 +171,17 @@ def train(
     return Trained(embedder, head, labels, method.unknown_output, options, split, found)
 
 
+def method_for(options: Options, name: str, width: int, classes: int) -> methods.Method:
+    kinds = methods.MULTI_LABEL_METHODS if options.multi_label else methods.METHODS
+    return methods.build(kinds[name], name, width, classes, options.method_options or {})
+
+
+def _targets(examples: Examples, labels: list[str]) -> Tensor:
+    """Classes (N,), or for label sets marks (N, K + 1), of which the last means unknown."""
+    classes, marks = match_truth(examples.labels, labels, examples.multi_label)
+    return torch.from_numpy(classes if marks is None else np.pad(marks, [(0, 0), (0, 1)])).long()
+
+
 def _fine_tune(
     batches: Batches,
     method: methods.Method,
@@ -187,15 +196,15 @@ def _fine_tune(
     def validate() -> float | None:
         if not validation_rows:
             return None
-        guesses = method.eval().classify(rows.features(validation_rows, "Validating").to(device))
-        return float((guesses.cpu() == validation_classes).double().mean())
+        features = rows.features(validation_rows, "Validating").to(device)
+        return method.eval().quality(features, validation_classes)
 
     sample = _sample_of_each_class(classes)
     outliers = batches.outliers[: len(sample) // batches.outlier_label]
     method.start(
         rows.features([*sample, *outliers], "Starting the head"),
-        torch.cat([classes[sample], torch.full((len(outliers),), batches.outlier_label)]),
-        classes.bincount(),
+        torch.cat([classes[sample], batches.outlier_labels(len(outliers))]),
+        classes.bincount() if classes.ndim == 1 else classes[:, :-1].sum(dim=0),
     )
     method.to(device)
     assert options.train_layers is not None
@@ -241,6 +250,8 @@ def _blocks_to_run_once(
 
 
 def _sample_of_each_class(classes: Tensor) -> list[int]:
+    if classes.ndim == 2:  # A random sample keeps each label's share, which its probe must learn.
+        return torch.randperm(len(classes))[: 2 * FEWEST_PROBE_ROWS].tolist()
     count = int(classes.max()) + 1
     each = max(PROBE_ROWS_PER_CLASS, FEWEST_PROBE_ROWS // count)
     shuffled = torch.randperm(len(classes))

@@ -7,8 +7,9 @@ from collections import Counter
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from grod.data import MODALITIES, Examples, check_trainable, match_labels
+from grod.data import MODALITIES, Examples, check_trainable
 from grod.data.joining import UNKNOWN_LABEL, join_examples, split_by_labels
+from grod.detector.bank import match_truth
 from grod.embedders import Embedder
 from grod.errors import InputError
 from grod.model import Model
@@ -44,7 +45,7 @@ def set_unknowns_apart(
 
 
 def _known_rows(validation: Examples, data: Examples) -> Examples:
-    matches = match_labels(validation.labels, sorted(set(data.labels)))
+    matches, _ = match_truth(validation.labels, sorted(data.class_counts), data.multi_label)
     unseen = Counter(label for label, i in zip(validation.labels, matches, strict=True) if i < 0)
     if unseen.total() == len(validation):
         raise InputError(f"No label in {validation.source} is a class of {data.source}.")
@@ -60,9 +61,11 @@ def preparation_for(reader: Embedder | Encoder, data: Examples, options: Options
     """One that has yet to `learn`. A function that looks its vectors up needs texts as given."""
     if options.raw_text or not MODALITIES[data.modality].has_words:
         return RAW
-    if not isinstance(reader, Embedder):
-        return Preparation.for_encoder(reader.processor.get_vocab(), data.inputs)
-    return Preparation.for_encoder(reader.tokens(), data.inputs) if reader.reads_any_text else RAW
+    if isinstance(reader, Embedder) and not reader.reads_any_text:
+        return RAW
+    tokens = reader.tokens() if isinstance(reader, Embedder) else reader.processor.get_vocab()
+    preparation = Preparation.for_encoder(tokens, data.inputs)
+    return replace(preparation, keeps_courtesies=options.multi_label)
 
 
 def read_with(preparation: Preparation, *sets: Examples | None) -> list[Examples | None]:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import logging
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from grod.data import Examples
 from grod.data.joining import digests_of
+from grod.data.label_sets import names_in
 from grod.detector.calibration import rows_needed
 
 log = logging.getLogger(__name__)
@@ -61,8 +61,8 @@ def split_examples(
     calibration_rows = max(calibration_rows, min(needed, int(LARGEST_CALIBRATION_SHARE * count)))
     validation_rows = min(round(VALIDATION_SHARE * count), MOST_VALIDATION_ROWS) if validate else 0
     groups = _duplicates(data)
-    calibration, rest = _draw(groups, data.labels, calibration_rows, rng, leave_each_class=True)
-    validation, rest = _draw(rest, data.labels, validation_rows, rng, leave_each_class=True)
+    calibration, rest = _draw(groups, data, calibration_rows, rng, leave_each_class=True)
+    validation, rest = _draw(rest, data, validation_rows, rng, leave_each_class=True)
     train, held, calibrating = (data.subset(_rows(p)) for p in (rest, validation, calibration))
     return Split.of(train, held, calibrating, named=False)
 
@@ -82,7 +82,7 @@ def _divide_given(
         )
     count = len(_rows(fresh))
     wanted = max(count // 2, min(needed, count)) if validate else count
-    calibration, rest = _draw(fresh, given.labels, wanted, rng, leave_each_class=False)
+    calibration, rest = _draw(fresh, given, wanted, rng, leave_each_class=False)
     validation = given.subset(_rows(rest + repeated))
     return Split.of(data, validation, given.subset(_rows(calibration)), named=True)
 
@@ -96,13 +96,19 @@ def _duplicates(examples: Examples) -> list[list[int]]:
 
 def _draw(
     groups: list[list[int]],
-    labels: Sequence[str],
+    examples: Examples,
     wanted: int,
     rng: np.random.Generator,
     leave_each_class: bool,
 ) -> tuple[list[list[int]], list[list[int]]]:
     """Draw whole groups, up to `wanted` rows, from each class in proportion to its size."""
-    by_class = defaultdict(list)
+    labels, by_class = examples.labels, defaultdict(list)
+
+    def classes_of(rows: list[int]) -> Counter[str]:
+        if examples.multi_label:
+            return Counter(name for row in rows for name in names_in(labels[row]))
+        return Counter(labels[row] for row in rows)
+
     for i in rng.permutation(len(groups)):
         by_class[labels[groups[i][0]]].append(i)
     # Spread each class evenly over [0, 1): every prefix of that order is then in proportion.
@@ -110,20 +116,16 @@ def _draw(
     for members in by_class.values():
         offset = rng.random()
         places.update({i: (n + offset) / len(members) for n, i in enumerate(members)})
-    remaining: dict[str, int] = defaultdict(int)
-    for i in _rows(groups):
-        remaining[labels[i]] += 1
-    drawn, rest = [], []
+    remaining, drawn, rest = classes_of(_rows(groups)), [], []
     for i in sorted(places, key=places.__getitem__):
-        own = [labels[row] for row in groups[i]]
-        empties_a_class = any(remaining[label] == own.count(label) for label in set(own))
-        if len(own) > wanted or (leave_each_class and empties_a_class):
+        own = classes_of(groups[i])
+        empties_a_class = any(remaining[name] == count for name, count in own.items())
+        if len(groups[i]) > wanted or (leave_each_class and empties_a_class):
             rest.append(groups[i])
             continue
         drawn.append(groups[i])
-        wanted -= len(own)
-        for label in own:
-            remaining[label] -= 1
+        wanted -= len(groups[i])
+        remaining.subtract(own)
     return drawn, rest
 
 

@@ -10,11 +10,19 @@ import numpy as np
 
 from grod.data import MODALITIES, Examples, match_labels
 from grod.data.cells import listing, quoted
-from grod.data.joining import UNKNOWN_LABEL, digests_of, join_examples, split_by_labels
-from grod.data.labels import describe_lookalikes, lookalikes
+from grod.data.joining import (
+    UNKNOWN_LABEL,
+    digests_of,
+    join_examples,
+    renamed_classes,
+    split_by_labels,
+)
+from grod.data.label_sets import check_label_names
+from grod.data.labels import describe_lookalikes, label_key, lookalikes
 from grod.detector.bank import UNKNOWN, Bank
 from grod.detector.calibration import Calibration
-from grod.detector.detector import CalibrationSet, Detector
+from grod.detector.calibration_rows import CalibrationSet
+from grod.detector.detector import Detector
 from grod.detector.votes import VOTES
 from grod.embedders import Access, Embedder
 from grod.embedders.batches import embed_finite
@@ -56,7 +64,7 @@ def fit_start(
     """`train` is the usual training, which labelled rows get if there are enough of them."""
     start = _spelled_alike(start, options)
     known = start.data and split_by_labels(teaching_rows(start.data), _marks(options))[1]
-    taught = sorted(set(known.labels)) if known else []
+    taught = sorted(known.class_counts) if known else []
     _check(start, options, taught)
     if start.unlabelled is not None:
         start = replace(
@@ -100,9 +108,8 @@ def _spelled_alike(start: Start, options: Options) -> Start:
     marked = match_labels(list(start.descriptions), _marks(options))
     declared = {k: v for (k, v), i in zip(start.descriptions.items(), marked, strict=True) if i < 0}
     if (data := start.data) is not None:
-        names, found = list(declared), match_labels(data.labels, list(declared))
-        labels = [x if i < 0 else names[i] for x, i in zip(data.labels, found, strict=True)]
-        data = replace(data, labels=labels)
+        spellings = {label_key(name): name for name in declared}
+        data = renamed_classes(data, lambda name: spellings.get(label_key(name), name))
     return replace(start, data=data, descriptions=declared)
 
 
@@ -114,6 +121,13 @@ def _check(start: Start, options: Options, taught: list[str]) -> None:
                 f"{data.source} holds {kind.plural}, and {option('classes')} and "
                 f"{option('unlabelled')} work only for text. Train on labelled rows, which "
                 "discover can propose."
+            )
+    if options.multi_label:
+        check_label_names(declared)
+        if start.unlabelled is not None:
+            raise InputError(
+                f"{option('unlabelled')} guesses one class for each row, so it does not go with "
+                f"{option('multi_label')}."
             )
     if len(labels) < 2:
         left = listing(map(quoted, labels)) or "none"
@@ -158,7 +172,7 @@ def _few_rows(
     sample = join_examples([*filter(None, [start.data, start.unlabelled, own_words])])
     embedder, options = frozen_embedder(sample, replace(options, method=FROZEN), access)
 
-    parts = [sample.subset([])]
+    parts = [replace(sample.subset([]), multi_label=options.multi_label)]
     if start.data:
         require_label(start.data, options.unknown_label)
         parts = [teaching_rows(start.data)]
@@ -174,7 +188,8 @@ def _few_rows(
     embeddings = embed_finite(embedder, rows or sample.subset([0])).take(slice(len(rows)))
     bank = bank_of(embedder, rows, embeddings, labels, options.keep_examples)
     if start.validation:
-        known = split_by_labels(split_by_labels(random_rows(start.validation), marks)[1], labels)[0]
+        known = split_by_labels(random_rows(start.validation), marks)[1]
+        known = known.subset(np.flatnonzero(bank.match(known.labels)[0] != UNKNOWN))
         if not known:
             raise InputError(f"No label in {start.validation.source} is one of the classes.")
         known = preparation.read_examples(known)
@@ -198,8 +213,7 @@ def _fitted(
             "one only looks its vectors up."
         )
     labels, options = sorted({*bank.labels, *start.descriptions}), info.options
-    places = np.array([*match_labels(bank.labels, labels), UNKNOWN])
-    bank = replace(bank, labels=labels, classes=places[bank.classes])
+    bank = bank.with_labels(labels)
     if start.unlabelled is not None:
         pool = preparation.read_examples(start.unlabelled)
         bank = self_trained(bank, embedder, start.descriptions, pool)

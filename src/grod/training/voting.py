@@ -37,7 +37,7 @@ def voting_model(
     training_digests: np.ndarray | None = None,
 ) -> Model:
     """`rows` become the bank. Without `calibration_rows` they set the threshold too."""
-    options, labels = info.options, sorted(set(rows[0].labels) - {UNKNOWN_LABEL})
+    options, labels = info.options, sorted(rows[0].class_counts.keys() - {UNKNOWN_LABEL})
     bank = bank_of(embedder, *rows, labels, options.keep_examples, training_digests)
     given = calibration_rows and calibration_set_of(*calibration_rows)
     target = Calibration(np.empty(0), options.reject_rate)

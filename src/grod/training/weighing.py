@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from grod.data.joining import UNKNOWN_LABEL, digests_of, join_examples
+from grod.detector.bank import UNKNOWN
 from grod.detector.fitting import fit_votes
 from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import Embeddings
@@ -56,7 +57,7 @@ def weighed(
         turns[kind[keys[kind].argsort()]] = np.arange(len(kind))
     rows = turns.argsort(kind="stable")[:TRIAL_ROWS]
     sample, views = examples.subset(rows), Embeddings.join([views for _, views in parts]).take(rows)
-    labels = sorted(set(sample.labels) - {UNKNOWN_LABEL})
+    labels = sorted(sample.class_counts.keys() - {UNKNOWN_LABEL})
     bank = bank_of(embedder, sample, views, labels, training_digests=trained)
     first = bank.groups[0]
     judged = ~bank.is_trained_on(bank.families, bank.digests)[first]
@@ -65,7 +66,10 @@ def weighed(
     def error(share: float) -> float:
         weights = replace(embedder, words_share=share).view_weights
         votes = fit_votes(replace(bank, view_weights=weights))[1][judged]
-        votes[np.arange(len(votes)), classes] -= 1
+        if bank.marks is None:
+            votes[np.arange(len(votes)), classes] -= 1
+        else:
+            votes -= np.column_stack([bank.marks[first][judged] == 1, classes == UNKNOWN])
         return float(np.square(votes).sum())
 
     share = min(SHARES, key=error) if len(classes) >= FEWEST_JUDGED else 0.0

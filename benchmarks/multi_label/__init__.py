@@ -1,0 +1,1 @@
+"""Several labels for one input, beside SetFit and TF-IDF."""
