@@ -10,7 +10,7 @@ from datasets import Dataset
 from setfit import SetFitModel, Trainer, TrainingArguments
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-ITERATIONS, BATCH_SIZE, MOST_STEPS = 20, 32, 300
+ITERATIONS, BATCH_SIZE, MOST_STEPS = 20, 32, 200
 
 if __name__ == "__main__":
     task = json.loads(Path(sys.argv[1]).read_text())

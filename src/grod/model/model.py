@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
 
+from grod.data.label_sets import label_set
 from grod.data import MODALITIES, Examples, Input, Modality, Record, records_from_inputs
 from grod.data.prepared import PreparedText, unreadable_rows
 from grod.detector.calibration import Calibration
@@ -69,6 +70,12 @@ class Model:
     def with_unreadable(self, decisions: Decisions, read: Sequence[Input]) -> Decisions:
         """Decide on scored inputs, which `read` gave. The unreadable ones are unknown."""
         return self.calibration.rejecting(decisions, unreadable_rows(read))
+
+    def best_labels(self, decisions: Decisions) -> list[str]:
+        """The class or the label set that each input gets if it is accepted."""
+        if not self.multi_label:
+            return [self.labels[k] for k in decisions.guesses]
+        return [label_set(compress(self.labels, row)) for row in decisions.marks]
 
     def run(self, inputs: Sequence[Input], title: str = "Predicting") -> Decisions:
         """The decisions on any number of usable inputs, with a progress bar."""
@@ -151,6 +158,7 @@ class Model:
             }
             if self.multi_label:
                 answer |= label_fields(labels, probabilities, decisions.marks[i] & ~rejected[i])
+                answer["_doubt"] = float(self.calibration.doubts(decisions.take([i]))[0])
             if isinstance(text := inputs[i], PreparedText):
                 answer["unreadable"] = text.unreadable
                 answer["read_as"] = str(text) if explain and text != text.given else None

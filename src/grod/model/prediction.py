@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from grod.data.label_sets import label_set
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -28,6 +30,7 @@ class Prediction:
     also: list[Any] = field(default_factory=list, hash=False)  # what separate clauses ask for
     margin: float | None = None  # with explanations: how far inside the threshold it is
     labels: list[Any] | None = field(default=None, hash=False)  # only of a multi-label model
+    _doubt: float | None = field(default=None, repr=False, compare=False)  # its `doubts`
 
     def with_values(self, values: dict[str, Any]) -> Prediction:
         """With labels as the values that stood for them in training, such as integers."""
@@ -68,3 +71,10 @@ class Prediction:
             if (name not in optional or not (value is None or value is False))
             and (name != "also" or value)
         }
+
+
+def routed_label(prediction: Prediction) -> str | None:
+    """Its class or its label set, or None for unknown."""
+    if prediction.unknown or prediction.labels is None:
+        return prediction.label
+    return label_set(prediction.labels)

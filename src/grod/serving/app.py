@@ -116,7 +116,7 @@ def _create_app(
     async def give_feedback(request: Request) -> schemas.Recorded:
         """Give the true labels of earlier answers. They go to the log, for `grod update`."""
         async with bodies.hold(request) as body:
-            labels = feedback.parse_feedback(body, folder.current.model.labels, settings.max_inputs)
+            labels = feedback.parse_feedback(body, folder.current.model, settings.max_inputs)
             given = await feedback.record_feedback(traffic, labels)
         monitor.feedback.inc(len(given))
         for each in given:

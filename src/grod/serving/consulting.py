@@ -13,6 +13,8 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from grod.model.prediction import routed_label
+from grod.data.label_sets import names_in
 from grod.data import Examples, Record, input_key
 from grod.data.cells import valid_unicode
 from grod.data.joining import UNKNOWN_LABEL
@@ -90,6 +92,9 @@ class Consultant(Collector):
             if label is not None:
                 unknown = label == UNKNOWN_LABEL
                 fields[i] = {"label": None if unknown else label, "unknown": unknown}
+                if job.predictions[i].labels is not None:
+                    names = [] if unknown else names_in(label)
+                    fields[i] |= {"label": next(iter(names), None), "labels": names}
                 fields[i]["decided_by"] = "teacher"
         return fields
 
@@ -127,7 +132,7 @@ class Consultant(Collector):
         if case.is_check:
             gate.add_check(case.prediction, label)
         if case.is_local:
-            self._disagreed.append(disagreed := label != case.prediction.label)
+            self._disagreed.append(disagreed := label != routed_label(case.prediction))
             self._checked["disagreed" if disagreed else "agreed"] += 1
         for listener in self._listeners:
             listener(case.id, case.text, label, CHECK if case.is_check else TEACHER)

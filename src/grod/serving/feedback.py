@@ -7,17 +7,18 @@ from typing import Any
 from fastapi import HTTPException
 from pydantic import ValidationError
 
+from grod.model import Model
 from grod.data.cells import listing, quoted
 from grod.data.joining import UNKNOWN_LABEL
 from grod.serving import schemas
 from grod.serving.log_file import Given
 from grod.serving.traffic_log import TrafficLog
-from grod.teacher.questions import as_label
+from grod.teacher.questions import as_label, as_label_set
 
 SHAPE = '{"feedback": [{"id": "…", "label": "a class, or null for unknown"}]}'
 
 
-def parse_feedback(body: bytearray, classes: Sequence[str], most: int) -> dict[str, str]:
+def parse_feedback(body: bytearray, model: Model, most: int) -> dict[str, str]:
     """The labels by their answers' ids. A slip in a label must not become a class."""
     try:
         entries = schemas.Feedback.model_validate_json(body).feedback
@@ -25,10 +26,10 @@ def parse_feedback(body: bytearray, classes: Sequence[str], most: int) -> dict[s
         raise HTTPException(422, f"The body must be JSON of the form {SHAPE}.") from None
     if len(entries) > most:
         raise HTTPException(422, f"The request has {len(entries)} labels, and the limit is {most}.")
-    labels = {}
+    labels, spelled = {}, as_label_set if model.multi_label else as_label
     for number, entry in enumerate(entries, 1):
         if (
-            label := UNKNOWN_LABEL if entry.label is None else as_label(entry.label, classes)
+            label := UNKNOWN_LABEL if entry.label is None else spelled(entry.label, model.labels)
         ) is None:
             raise HTTPException(
                 422,

@@ -5,6 +5,7 @@ from collections import deque
 
 import numpy as np
 
+from grod.model.prediction import routed_label
 from grod.data.origins import CHECK
 from grod.detector.routing import error_bounds, routing_curve
 from grod.model import Model, Prediction
@@ -22,8 +23,9 @@ class Gate:
         if (found := model.detector.left_out) is not None:
             bank = model.detector.bank
             rows = np.flatnonzero((np.array(bank.origins) == CHECK) & ~bank.trained)
-            risks = found.ood_scores[rows] + self._weight * (1 - found.confidences[rows])
-            self._checks.extend(zip(risks, found.guesses[rows] != bank.classes[rows], strict=True))
+            found, truth = model.calibration.decide(found.take(rows)), bank.take(rows)
+            risks = found.ood_scores + self._weight * model.calibration.doubts(found)
+            self._checks.extend(zip(risks, found.wrong(truth.classes, truth.marks), strict=True))
             if len(rows):  # Most of such a model's rows were picked, and back no threshold.
                 self._threshold = math.inf if model.calibration.bound else -math.inf
             self._set_threshold()
@@ -40,12 +42,15 @@ class Gate:
         return not prediction.unknown and self._risk(prediction) <= self._threshold
 
     def add_check(self, prediction: Prediction, label: str) -> None:
-        self._checks.append((self._risk(prediction), label != prediction.best_guess))
+        """A rejected input has no label set to compare, and counts as a disagreement."""
+        own = prediction.best_guess if prediction.labels is None else routed_label(prediction)
+        self._checks.append((self._risk(prediction), label != own))
         self._set_threshold()
 
     def _risk(self, prediction: Prediction) -> float:
         assert prediction.ood_score is not None and prediction.confidence is not None
-        return prediction.ood_score + self._weight * (1 - prediction.confidence)
+        doubt = 1 - prediction.confidence if prediction._doubt is None else prediction._doubt
+        return prediction.ood_score + self._weight * doubt
 
     def _set_threshold(self) -> None:
         """The latest checks must keep the target too, or old ones would hide new traffic."""

@@ -21,7 +21,7 @@ from grod.storage.destination import Destination, claim
 from grod.storage.saved import kind_of, write_model
 from grod.teacher import learning
 from grod.teacher.learning import Lesson
-from grod.teacher.questions import check_teachable
+from grod.teacher.questions import as_label, as_label_set, check_teachable
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +124,8 @@ class Learner:
 
     def _taught(self, model: Model, lessons: list[Lesson]) -> Model:
         # Someone may have removed or renamed a class since.
-        lessons = [each for each in lessons if each.label in (*model.labels, UNKNOWN_LABEL)]
+        spelled = as_label_set if model.multi_label else as_label
+        lessons = [each for each in lessons if spelled(each.label, model.labels) == each.label]
         if not lessons:
             return model
         teaching, source = self._settings.teaching, str(self._settings.log or "the traffic")

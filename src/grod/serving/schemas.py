@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, SkipValidation
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, SkipValidation
 
 from grod.data import Modality
 
@@ -36,6 +36,11 @@ class Prediction(BaseModel):
     id: str = Field(description="Names this answer in POST /feedback, and in the log.")
     row: int = Field(description="The input's position in the request, from 1.")
     label: str | None = Field(description="The class to act on, or null when unknown.")
+    labels: list[str] | None = Field(
+        None,
+        description="Only of a multi-label model: every label, the likeliest first, of which label "
+        "is the first. It is empty for an unknown input, and for a known one that has none.",
+    )
     unknown: bool = Field(description="Whether the model declines to give the input a class.")
     best_guess: str | None = Field(description="The likeliest known class, even when unknown.")
     confidence: float | None = Field(
@@ -99,7 +104,11 @@ class TrueLabel(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     id: str = Field(description="The prediction's id.")
-    label: str | int | bool | None = Field(description="One of the classes, or null for unknown.")
+    label: str | int | bool | list[str | int] | None = Field(
+        validation_alias=AliasChoices("label", "labels"),
+        description="One of the classes, or null for unknown. For a multi-label model it is the "
+        "list of all that apply, and may be called labels.",
+    )
 
 
 class Feedback(BaseModel):

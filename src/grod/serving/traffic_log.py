@@ -12,6 +12,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+from grod.model.prediction import routed_label
 from grod._util.disk.atomic import locked, reporting_unwritable
 from grod.data import Record
 from grod.data.origins import FEEDBACK
@@ -50,7 +51,7 @@ class TrafficLog:
         time, logged = _now(), self._wire.logged
         self._queue(
             [
-                Entry(time, id, model, logged(record.input), p.label, p.best_guess, p.also)
+                Entry(time, id, model, logged(record.input), routed_label(p), p.best_guess, p.also)
                 for id, record, p in decided
                 if not p.error
             ]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from grod.model.bank_rows import label_of
 from grod._util.progress import progress
 from grod.data import Examples, match_labels
 from grod.data.origins import by_person
@@ -16,7 +18,6 @@ from grod.model import Model
 from grod.teacher.asking import Asker
 from grod.teacher.questions import Questions, Teacher, check_teachable
 
-NO_ANSWER = UNKNOWN - 1
 
 
 def _labelled_by_people(examples: Examples) -> Examples:
@@ -29,6 +30,13 @@ def _labelled_by_people(examples: Examples) -> Examples:
     return rows
 
 
+def _spelled(labels: list[str], model: Model) -> np.ndarray:
+    """As the model and its teacher would give them."""
+    classes, marks = model.detector.bank.match(labels)
+    rows = replace(model.detector.bank, classes=classes, marks=marks)
+    return np.array([label_of(rows, i) for i in range(len(labels))], object)
+
+
 def compare_with_teacher(model: Model, test: Examples, teacher: Teacher) -> dict[str, Any]:
     """Shares of the rows that people labelled. A label that is no class marks an unknown."""
     check_teachable(model)
@@ -39,9 +47,9 @@ def compare_with_teacher(model: Model, test: Examples, teacher: Teacher) -> dict
     questions = Questions(model).about(texts, np.concatenate([top for top, _ in parts]))
     with progress("Asking the teacher", len(questions)) as advance:
         answers = list(asker.ask(questions, advance).values())
-    truth, theirs = (np.array(match_labels(x, model.labels)) for x in (sample.labels, answers))
-    theirs[[answer is None for answer in answers]] = NO_ANSWER
-    ours, routed = decisions.guesses, decisions.accepted
+    truth = _spelled(sample.labels, model)
+    theirs = np.array(answers, object)  # None, for no answer, is never right.
+    ours, routed = np.array(model.best_labels(decisions), object), decisions.accepted
 
     def among_routed(wrong: np.ndarray) -> float | None:
         return float(wrong[routed].mean()) if routed.any() else None

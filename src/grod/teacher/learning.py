@@ -11,7 +11,7 @@ import numpy as np
 from grod.data import Examples
 from grod.data.joining import digests_of
 from grod.data.origins import CHECK, TEACHER
-from grod.detector.bank import Bank
+from grod.detector.bank import UNKNOWN, Bank
 from grod.detector.routing import DOUBT_AGAINST_TEACHER, ErrorBound
 from grod.detector.votes import VOTES
 from grod.model import Model
@@ -81,8 +81,8 @@ def forgetting(model: Model, checks: int, answers: int | None = None) -> Model:
     if answers is not None:
         kept = np.isin(bank.origins, [CHECK, TEACHER])
         old = _older(kept, answers) & (np.array(bank.origins) == TEACHER)
-        for index in np.unique(bank.classes[old]):
-            old[np.flatnonzero(bank.classes == index)[-FEWEST_KEPT:]] = False
+        for rows in (*map(bank.having, range(len(bank.labels))), bank.classes == UNKNOWN):
+            old[np.flatnonzero(rows)[-FEWEST_KEPT:]] = False
         bank = bank.take(np.flatnonzero(~old))
     return replace(model, detector=replace(model.detector, bank=bank))
 

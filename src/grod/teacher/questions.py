@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from grod.detector.bank import UNASKED
+from grod.data.label_sets import label_set, names_in
 from grod.data import MODALITIES, label_name, match_labels
 from grod.data.joining import UNKNOWN_LABEL
 from grod.data.origins import by_person
@@ -32,6 +35,7 @@ class Question(NamedTuple):
     text: str
     classes: Mapping[str, str | None]  # with their descriptions
     examples: Sequence[tuple[str, str]] = ()  # texts with their labels, the nearest last
+    multi_label: bool = False
 
 
 class Answer(NamedTuple):
@@ -61,7 +65,20 @@ class FunctionTeacher:
 
     def ask(self, question: Question) -> Answer:
         given = self.function(question.text)
-        return Answer(UNKNOWN_LABEL if given is None else as_label(given, question.classes))
+        return Answer(UNKNOWN_LABEL if given is None else as_answer(given, question))
+
+
+def as_answer(given: Any, question: Question) -> str | None:
+    return (as_label_set if question.multi_label else as_label)(given, question.classes)
+
+
+def as_label_set(given: Any, classes: Mapping[str, Any] | Sequence[str]) -> str | None:
+    """From a list or a single label. One name that is no class spoils the whole answer."""
+    if isinstance(given, str):
+        given = names_in(given) if given else [None]
+    items = given if isinstance(given, list | tuple | set | frozenset | np.ndarray) else [given]
+    names = {as_label(item, classes) for item in items}
+    return None if None in names else label_set(map(str, names - {UNKNOWN_LABEL} or names))
 
 
 def as_label(given: Any, classes: Mapping[str, Any] | Sequence[str]) -> str | None:
@@ -86,7 +103,10 @@ class Questions:
 
     def __init__(self, model: Model) -> None:
         self.classes, bank = classes_of(model), model.detector.bank
+        self._ask = partial(Question, classes=self.classes, multi_label=model.multi_label)
         self.key = hash(frozenset(self.classes.items()))  # An answer is good while this is equal.
+        if bank.marks is not None:  # A row that may lack labels would teach leaving them out.
+            bank = bank.take(np.flatnonzero((bank.marks != UNASKED).all(axis=1)))
         kept = zip(bank.previews, bank.origins, strict=True)
         self._shown = bank.take(np.flatnonzero(["text" in x and by_person(by) for x, by in kept]))
 
@@ -97,9 +117,9 @@ class Questions:
     def about(self, texts: Sequence[str], features: np.ndarray | None = None) -> list[Question]:
         """Examples come only with the texts' `top` views (N, d)."""
         if features is None:
-            return [Question(text, self.classes) for text in texts]
+            return [self._ask(text) for text in texts]
         nearest = nearest_rows(self._shown, features, NEARBY_EXAMPLES)
         return [
-            Question(text, self.classes, [(row["text"], row["label"]) for row in reversed(rows)])
+            self._ask(text, examples=[(row["text"], row["label"]) for row in reversed(rows)])
             for text, rows in zip(texts, nearest, strict=True)
         ]
