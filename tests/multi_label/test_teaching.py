@@ -77,8 +77,12 @@ def test_a_server_logs_label_sets_and_learns_from_feedback_and_the_teacher(model
     model.save(tmp_path / "model")
     folder = ModelFolder(tmp_path / "model", partial(open_model, backbone=embed))
     log, settings = tmp_path / "log.jsonl", {"learn": True, "poll_seconds": 0.01}
+
+    def answer(text):
+        return ["login", "billing"] if text == STRANGE else labels_of(text)
+
     with (
-        chat_server(lambda text: ["login", "billing"] if text == STRANGE else labels_of(text)) as chat,
+        chat_server(answer) as chat,
         serving_folder(folder, log=log, teaching=Teaching(chat.url, "big"), **settings) as client,
     ):
         both, strange, broken = post(client, BOTH, STRANGE, "").json()["predictions"]
@@ -94,5 +98,5 @@ def test_a_server_logs_label_sets_and_learns_from_feedback_and_the_teacher(model
     lines = [json.loads(line) for line in log.read_text().splitlines()]
     assert [x["decision"] for x in lines if "decision" in x] == ["billing|delivery", None]
     for learnt in (grod.load(tmp_path / "model", backbone=embed), model.update(log)):
-        nearest = [each.nearest[0]["label"] for each in learnt.decide([BOTH, STRANGE], explain=True)]
-        assert nearest == ["(none)", "billing|login"]
+        found = learnt.decide([BOTH, STRANGE], explain=True)
+        assert [each.nearest[0]["label"] for each in found] == ["(none)", "billing|login"]

@@ -35,6 +35,7 @@ class ColourModel:
     blocks on `gate`.
     """
 
+    multi_label = False
     columns, info = (None, None), SimpleNamespace(descriptions={"red": "warm", BLUE: ""})
 
     def __init__(self, modality="text", red="red", fails=False, dimension=3, **calibration):

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from grod.data.label_sets import label_set
 from grod.data import MODALITIES, Examples, Input, Modality, Record, records_from_inputs
+from grod.data.label_sets import label_set
 from grod.data.prepared import PreparedText, unreadable_rows
 from grod.detector.calibration import Calibration
 from grod.detector.decisions import Decisions

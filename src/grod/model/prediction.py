@@ -70,6 +70,7 @@ class Prediction:
             for name, value in vars(self).items()
             if (name not in optional or not (value is None or value is False))
             and (name != "also" or value)
+            and name != "_doubt"
         }
 
 

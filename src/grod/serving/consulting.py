@@ -13,14 +13,14 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from grod.model.prediction import routed_label
-from grod.data.label_sets import names_in
 from grod.data import Examples, Record, input_key
 from grod.data.cells import valid_unicode
 from grod.data.joining import UNKNOWN_LABEL
+from grod.data.label_sets import names_in
 from grod.data.origins import CHECK, TEACHER
 from grod.model import Prediction
 from grod.model.claims import NOT_ACCURACY
+from grod.model.prediction import routed_label
 from grod.serving.batching import Job
 from grod.serving.calling import Caller
 from grod.serving.gate import Gate

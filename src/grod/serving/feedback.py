@@ -1,15 +1,14 @@
 """Take the true labels of earlier answers."""
 
 import asyncio
-from collections.abc import Sequence
 from typing import Any
 
 from fastapi import HTTPException
 from pydantic import ValidationError
 
-from grod.model import Model
 from grod.data.cells import listing, quoted
 from grod.data.joining import UNKNOWN_LABEL
+from grod.model import Model
 from grod.serving import schemas
 from grod.serving.log_file import Given
 from grod.serving.traffic_log import TrafficLog

@@ -5,10 +5,10 @@ from collections import deque
 
 import numpy as np
 
-from grod.model.prediction import routed_label
 from grod.data.origins import CHECK
 from grod.detector.routing import error_bounds, routing_curve
 from grod.model import Model, Prediction
+from grod.model.prediction import routed_label
 from grod.teacher import learning
 
 

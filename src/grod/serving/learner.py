@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 from grod.data import input_key
-from grod.data.joining import UNKNOWN_LABEL
 from grod.data.origins import CHECK, FEEDBACK, by_person
 from grod.errors import GrodError
 from grod.model import Model

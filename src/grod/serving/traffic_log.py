@@ -12,11 +12,11 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from grod.model.prediction import routed_label
 from grod._util.disk.atomic import locked, reporting_unwritable
 from grod.data import Record
 from grod.data.origins import FEEDBACK
 from grod.model import Prediction
+from grod.model.prediction import routed_label
 from grod.serving.log_file import Entry, Given, Line, LogFile
 from grod.serving.settings import MEGABYTE
 from grod.serving.wire import Wire

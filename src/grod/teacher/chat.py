@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from grod.data.label_sets import names_in
 from grod._util.openai_api import check_url, client_for, fault_of, host_of
 from grod.data.cells import quoted
 from grod.data.joining import UNKNOWN_LABEL
+from grod.data.label_sets import names_in
 from grod.errors import InputError, option
 from grod.teacher.questions import (
     Answer,

@@ -7,17 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from grod.model.bank_rows import label_of
 from grod._util.progress import progress
-from grod.data import Examples, match_labels
+from grod.data import Examples
 from grod.data.origins import by_person
-from grod.detector.bank import UNKNOWN
 from grod.detector.decisions import Decisions
 from grod.errors import InputError
 from grod.model import Model
+from grod.model.bank_rows import label_of
 from grod.teacher.asking import Asker
 from grod.teacher.questions import Questions, Teacher, check_teachable
-
 
 
 def _labelled_by_people(examples: Examples) -> Examples:

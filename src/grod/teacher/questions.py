@@ -9,11 +9,11 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from grod.detector.bank import UNASKED
-from grod.data.label_sets import label_set, names_in
 from grod.data import MODALITIES, label_name, match_labels
 from grod.data.joining import UNKNOWN_LABEL
+from grod.data.label_sets import label_set, names_in
 from grod.data.origins import by_person
+from grod.detector.bank import UNASKED
 from grod.errors import GrodError, InputError
 from grod.model import Model
 from grod.model.bank_rows import nearest_rows
