@@ -52,6 +52,25 @@ def test_the_summary_states_the_figures():
     assert "right for 50.0% (likely 19% to 81%)" in text
     assert "catches 33.3% (likely 6% to 79%) of the 3 unknown inputs in 'far'" in text
     assert "taking 'a' for 'b' (2 rows)" in text
+    assert "it routes 33.3% (likely 10% to 70%) to the right class" in text
+    assert "weakest class is 'b', with 0 of 2 rows routed right, 2 rejected and 0 routed" in text
+    assert "most wrong inputs is 'b': 2 of the 2 routed to it" in text
+
+
+def test_the_weakest_class_is_not_one_with_a_single_row():
+    rows = [("text", 0, 0.9, 1)] * 8 + [("text", 0, 0.9, 40)] * 5 + [("text", 1, 0.9, 40)]
+    text = summary(cases.evaluation(["a", "b"], [0] * 13 + [1], rows))
+    assert "class with at least 5 test rows is 'a', with 8 of 13 rows routed right" in text
+    assert "weakest" not in summary(cases.evaluation(["a", "b"], [0] * 8, rows[:8]))
+
+
+def test_the_routing_curve_and_its_limits_rank_doubtful_inputs_last():
+    found = cases.traffic(right=50, misrouted=10, let_in=0, caught=1)
+    rows = [("right", 0, 1, 2)] * 50 + [("torn", 1, 0.55, 1)] * 10 + [("caught", 0, 1, 40)]
+    rows = cases.scored(["a", "b"], rows, cases.CALIBRATION, found.traffic.classes.tolist())
+    findings = Findings(replace(found, traffic=rows))
+    assert [each.tolist() for each in findings.routing()] == [[50, 60, 61], [0, 10, 11]]
+    assert findings.limits()[0] == Limit(0.02, Share(50, 61), Share(0, 50))
 
 
 def test_the_summary_warns_only_of_rejection_beyond_chance():

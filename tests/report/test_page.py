@@ -12,7 +12,7 @@ from grod.report.charts import draw_charts
 from grod.report.findings import Findings
 from grod.report.page import render_report
 from tests import tiny
-from tests.browser import browser_page, fits_width
+from tests.browser import browser_page, fits_width, serious_violations
 from tests.report import cases
 
 MARKUP = '<script>document.title="ran"</script><img src="missing.png">&amp;{{ 7*7 }}'
@@ -40,7 +40,7 @@ def test_in_a_browser_users_text_stays_text_and_150_classes_fit(tmp_path):
             assert page.evaluate(f"{tables}.every(box => box.scrollWidth <= box.clientWidth)")
 
         show(few, charts=5)
-        assert page.locator("script").count() == 0
+        assert page.locator("script").count() == 0 and serious_violations(page) == []
         assert page.locator("h1").inner_text() == MARKUP
         assert MARKUP + "sure and wrong" in page.locator("#mistakes").inner_text()
         legend = page.locator("#classes .legend bdi").all_inner_texts()
@@ -52,6 +52,11 @@ def test_in_a_browser_users_text_stays_text_and_150_classes_fit(tmp_path):
 
         show(render_report(cases.traffic(calibration=cases.BOUNDED), "traffic"), charts=4)
         routed, wrong, _ = page.locator(".tiles .card").all_inner_texts()
+        assert serious_violations(page) == []
+        page.emulate_media(color_scheme="dark")
+        page.set_viewport_size({"width": 1100, "height": 800})
+        assert serious_violations(page) == []
+        assert "grod calibrate traffic --reject-rate 0.1" in page.locator("#rates").inner_text()
         assert routed.split("\n")[:2] == ["50.0%", "of traffic routed to a class"]
         assert wrong.endswith("of routed inputs wrong\n50 of 100; likely 40% to 60%")
         rates = page.locator("#rates td:first-child").all_inner_texts()
@@ -92,6 +97,8 @@ def test_evaluate_writes_a_report_with_thumbnails(grod_cli, image_model, tmp_pat
     html = report.read_text(encoding="utf-8")
     assert f"<b>{json.loads(result.out)['accuracy']:.1%}</b>" in html
     assert 'class="thumbnail" src="data:image/jpeg;base64,' in html
+    mistakes = html.partition('id="mistakes"')[2]
+    assert re.search(r">(blue|red)/\d\.png<", mistakes) and str(tmp_path) not in mistakes
     assert list(report.parent.iterdir()) == [report]
 
 

@@ -70,7 +70,7 @@ def draw_charts(findings: Findings) -> dict[str, Chart]:
     with style.context(["default", STYLE]):
         charts = {"histogram": _histogram(findings), "trade_off": _trade_off(findings)}
         if findings.traffic:
-            charts["routing"] = _routing(findings.traffic, findings.thresholded(findings.traffic))
+            charts["routing"] = _routing(findings, findings.traffic)
         if findings.ood:
             charts |= {"roc": _roc(findings), "precision_recall": _precision_recall(findings)}
         if (layout := map_features(findings)) is not None:
@@ -78,20 +78,24 @@ def draw_charts(findings: Findings) -> dict[str, Chart]:
     return charts
 
 
-def _routing(traffic: Evaluated, risks: np.ndarray) -> Chart:
+def _routing(findings: Findings, traffic: Evaluated) -> Chart:
     axes = _axes("Share of traffic routed", "Wrong, of those routed")
-    routed, wrong = routing_curve(risks, traffic.wrong)
+    routed, wrong = findings.routing()
     drawn = np.unique(np.linspace(0, len(routed) - 1, CURVE_POINTS).round().astype(int))
     routed, wrong = routed[drawn], wrong[drawn]
-    shares, (low, high) = routed / len(risks), error_interval(wrong, routed)
+    shares, (low, high) = routed / routed[-1], error_interval(wrong, routed)
     axes.fill_between(shares, low, high, color=KNOWN, alpha=0.15, linewidth=0)
     axes.plot(shares, wrong / routed, color=KNOWN)
+    limits = [each for each in findings.limits() if each.routed.count]
+    points = np.array([[x.routed.value for x in limits], [x.wrong.value for x in limits]])
+    axes.plot(*points, "D", color=INK, markersize=4, clip_on=False)
     now = traffic.shares
     _mark(axes, now["routed"], now["wrong_among_routed"], UNKNOWN_COLOURS[0])
     # On the left, a few rows make any interval huge.
     top = max(high[shares >= 0.5].max(), now["wrong_among_routed"].value or 0)
     axes.set(xlim=(0, 1), ylim=(0, min(1.15 * top, 1.02)))
     legend = [Key("at each threshold, with its 95% interval", KNOWN, "━")]
+    legend += [Key("the limits in the table", INK, "◆")] if limits else []
     return Chart(_svg(_in_percent(axes)), [*legend, Key("this model", UNKNOWN_COLOURS[0])])
 
 

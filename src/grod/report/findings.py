@@ -17,6 +17,8 @@ REJECT_RATES = (0.01, 0.02, 0.05, 0.1, 0.2)
 MAX_ERRORS = (0.02, 0.05, 0.1, 0.2)
 MOST_CONFUSIONS = 10
 MOST_MISTAKES = 8
+# A class with fewer test rows is not called the weakest, unless every class has so few.
+FEWEST_FOR_WEAKEST = 5
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class Findings:
         self.labels, self.calibration = evaluation.model.labels, evaluation.model.calibration
         self.correct, self.rejected = ~self.known.wrong, self.known.decisions.rejected
         self.accuracy, self.known_rejected = _share(self.correct), _share(self.rejected)
+        self.routed_right = _share(self.correct & ~self.rejected)
         self.accepted_accuracy = _share(self.correct[~self.rejected])
         self.caught = {name: _share(each.decisions.rejected) for name, each in self.ood.items()}
 
@@ -99,6 +102,13 @@ class Findings:
         return sorted(
             results, key=lambda each: (-(each.rejected.value or 0), each.right.value or 0)
         )
+
+    def weakest(self) -> ClassResult | None:
+        """The class with the lowest recall, if that is below 100%."""
+        tested = [each for each in self.by_class() if each.recall.total]
+        judged = [each for each in tested if each.recall.total >= FEWEST_FOR_WEAKEST] or tested
+        found = min(judged, key=lambda each: (each.recall.value, -each.recall.total))
+        return found if found.recall.count < found.recall.total else None
 
     def confusions(self) -> list[Confusion]:
         wrong, sizes = ~self.correct, np.bincount(self.classes)
@@ -129,15 +139,19 @@ class Findings:
             return [self.setting(None), *map(self.setting, sorted(rates))]
         return [self.setting(rate) for rate in sorted({*rates, self.own_rate})]
 
-    def limits(self) -> list[Limit]:
+    def routing(self) -> tuple[np.ndarray, np.ndarray]:
+        """The traffic routed, and routed wrongly, at each threshold that a bound could set."""
         assert self.traffic
-        risk = self.calibration.error_risks(self.traffic.decisions)
-        routed, wrong = routing_curve(risk, self.traffic.wrong)
+        risks = self.calibration.error_risks(self.traffic.decisions)
+        return routing_curve(risks, self.traffic.wrong)
+
+    def limits(self) -> list[Limit]:
+        routed, wrong = self.routing()
         limits = []
         for most in MAX_ERRORS:
             passes = error_bounds(wrong, routed, None) <= most
             rows, errors = (int(counts[passes].max(initial=0)) for counts in (routed, wrong))
-            limits.append(Limit(most, Share(rows, len(risk)), Share(errors, rows)))
+            limits.append(Limit(most, Share(rows, int(routed[-1])), Share(errors, rows)))
         return limits
 
     def wrong_answers(self) -> Mistakes:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
-from functools import partial
 from importlib.resources import files
+from pathlib import PurePath
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,18 +13,20 @@ from markupsafe import Markup
 
 from grod import __version__
 from grod._util.terminal import printable
-from grod.data import MODALITIES
+from grod.data import ImageRef, Input, modality_of
 from grod.data.cells import counted
+from grod.data.modalities.image import thumbnail_uri
 from grod.report.charts import draw_charts
 from grod.report.document import METRIC_KEY, METRIC_TITLES, Section
 from grod.report.findings import Findings
 from grod.report.summary import FEW_ROWS, interval, percent, plain_summary, rate
 from grod.traffic.evaluation import Evaluation
 
+THUMBNAIL_SIDE = 256
+
 
 def render_report(evaluation: Evaluation, subject: str, comparison: Sequence[Section] = ()) -> str:
     """The page about the model named `subject`, below a comparison if there is one."""
-    kind = MODALITIES[evaluation.model.modality]
     environment = Environment(
         loader=PackageLoader("grod.report"),
         autoescape=True,
@@ -33,12 +36,12 @@ def render_report(evaluation: Evaluation, subject: str, comparison: Sequence[Sec
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": percent, "rate": rate, "interval": interval}
-    environment.filters |= {"counted": counted, "describe": kind.describe}
-    environment.filters["preview"] = partial(kind.preview, keep_content=True)
+    environment.filters |= {"counted": counted, "describe": _describe, "thumbnail": _thumbnail}
     findings, measured = Findings(evaluation), evaluation.summary()
     return environment.get_template("report.html").render(
         shared_style=Markup(files("grod._util").joinpath("style.css").read_text("utf-8")),
         subject=subject,
+        model_argument="MODEL" if comparison else shlex.quote(subject),
         comparison=comparison,
         model=evaluation.model,
         findings=findings,
@@ -50,6 +53,18 @@ def render_report(evaluation: Evaluation, subject: str, comparison: Sequence[Sec
         few_rows=FEW_ROWS,
         version=__version__,
     )
+
+
+def _describe(input: Input) -> str:
+    """Of a photo's path, only the folder and the name: the rest is about the author's machine."""
+    words = modality_of(input).describe(input)
+    return (
+        "/".join(PurePath(words).parts[-2:]).lstrip("/") if isinstance(input, ImageRef) else words
+    )
+
+
+def _thumbnail(input: Input) -> str | None:
+    return thumbnail_uri(input, THUMBNAIL_SIDE) if isinstance(input, ImageRef) else None
 
 
 def _visible(value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 from grod.data.cells import counted, listing, quoted
 from grod.model.claims import describe_threshold
-from grod.report.findings import Findings
+from grod.report.findings import FEWEST_FOR_WEAKEST, Findings
 from grod.traffic.routed import Evaluated, Share
 
 # A missed target is worth a warning when chance would give it less often than this.
@@ -52,6 +52,7 @@ def plain_summary(findings: Findings, measured: dict[str, Any]) -> Iterator[str]
             "In use, each unknown that gets through is a wrong answer too. To see how many routed "
             "inputs are wrong, evaluate a labelled sample of real traffic with --unknown-label."
         )
+    yield from _weak_classes(findings)
     first = next(iter(findings.confusions()), None)
     if first and first.share.count >= FEWEST_CONFUSED:
         yield (
@@ -81,11 +82,30 @@ def _traffic(traffic: Evaluated, counts: dict[str, Any]) -> str:
 def _known(findings: Findings) -> str:
     rows = findings.accuracy.total
     text = (
-        f"On the {counted(rows, 'known input')} alone, its best guess is right for "
-        f"{_measured(findings.accuracy)}, and it calls {_measured(findings.known_rejected)} "
-        '"unknown".'
+        f"Of the {counted(rows, 'known input')}, it routes {_measured(findings.routed_right)} to "
+        f'the right class, and calls {_measured(findings.known_rejected)} "unknown". If it '
+        f"rejected none, it would be right for {_measured(findings.accuracy)}."
     )
     return text + (" So few rows give only a rough idea." if rows < FEW_ROWS else "")
+
+
+def _weak_classes(findings: Findings) -> Iterator[str]:
+    classes = findings.by_class()
+    if weakest := findings.weakest():
+        right, rows, rejected = weakest.recall.count, weakest.recall.total, weakest.rejected.count
+        is_lowest = all(x.recall.count * rows >= right * x.recall.total for x in classes)
+        among = "" if is_lowest else f" with at least {FEWEST_FOR_WEAKEST} test rows"
+        yield (
+            f"The weakest class{among} is {quoted(weakest.label)}, with {right:,} of "
+            f"{counted(rows, 'row')} routed right, {rejected:,} rejected and "
+            f"{rows - right - rejected:,} routed to another class."
+        )
+    magnet = max(classes, key=lambda each: each.precision.total - each.precision.count)
+    if (wrong := magnet.precision.total - magnet.precision.count) >= FEWEST_CONFUSED:
+        yield (
+            f"The class that receives the most wrong inputs is {quoted(magnet.label)}: {wrong:,} "
+            f"of the {magnet.precision.total:,} routed to it."
+        )
 
 
 def _caught(name: str, caught: Share, price: float) -> str:

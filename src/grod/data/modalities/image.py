@@ -89,10 +89,10 @@ class Images(InputKind):
             yield record
 
 
-def thumbnail_uri(image: ImageRef) -> str:
+def thumbnail_uri(image: ImageRef, side: int = THUMBNAIL_SIDE) -> str:
     """A small JPEG of the image, as a data URI."""
     picture = image.load().copy()
-    picture.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    picture.thumbnail((side, side))
     encoded = io.BytesIO()
     picture.save(encoded, "JPEG", quality=85)
     return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
