@@ -78,11 +78,13 @@ class ColourModel:
             "ood_score": 0.5 if known or torn else 2.0,
             "p_value": 0.5 if known or torn else 0.01,
             "alternatives": [second] if torn else [],
+            "also": self.labels if word == "red and blue" else [],
             "truncated": len(word) > 100,
         }
         if explain:
             shares = ((best, confidence), (second, 1 - confidence))
             answer["top_classes"] = [{"label": name, "probability": p} for name, p in shares]
+            answer["margin"] = {"red": 2.0, "blue": 0.2, "purple": -1.0}.get(word, -3.0)
             answer["words"] = [{"word": word[:20], "weight": 1.0}]
             answer["nearest"] = [{"label": best, "text": "a private training example"}]
         return answer

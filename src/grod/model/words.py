@@ -24,7 +24,8 @@ _PUNCTUATION = ".,;:!?¿¡…\"'“”‘’«»()[]{}*-–—。、"
 _FUNCTION_WORDS = re.compile(
     r"(an?|the|this|that|these|those|some|any|there|i|me|my|we|us|our|you|your|it|its|he|him|his"
     r"|she|her|they|them|their|am|is|are|was|were|be|been|do|does|did|have|has|had|will|would|can"
-    r"|could|should|of|to|for|in|on|at|by|with|about|as|and|or|but|so|if|also|just|please)"
+    r"|could|should|of|to|for|in|on|at|by|with|about|as|and|or|but|so|if|also|just|please"
+    r"|what|which|who|how|why|when|where)"
     r"(['’](s|m|d|re|ve|ll))?"
 )
 

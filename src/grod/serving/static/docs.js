@@ -6,10 +6,15 @@ follow();
 
 SwaggerUIBundle({
   url: "openapi.json",
-  domNode: document.querySelector("main"),
+  domNode: document.querySelector("#swagger"),
   validatorUrl: null,
   defaultModelExpandDepth: 3,
+  // The command that it shows is for copying into a client, whose inputs should be logged.
+  showMutatedRequest: false,
   requestInterceptor(request) {
+    const url = new URL(request.url, location.href);
+    if (url.pathname.endsWith("/predict")) url.searchParams.set("trial", true);
+    request.url = url.href;
     // A browser cannot send a key with other letters. Escaped, it gets the server's own refusal.
     for (const [name, value] of Object.entries(request.headers)) {
       request.headers[name] = value.replace(/[^ -~]/gu, encodeURIComponent);
@@ -17,3 +22,17 @@ SwaggerUIBundle({
     return request;
   },
 });
+
+// Swagger UI leaves these without a name, or out of the keyboard's reach.
+const NAMES = {
+  ".copy-to-clipboard button": "Copy",
+  ".close-modal": "Close",
+  ".body-param textarea": "Request body",
+  ".parameters-col_description :is(select, input)": "Value",
+};
+new MutationObserver(() => {
+  for (const [selector, name] of Object.entries(NAMES)) {
+    for (const each of document.querySelectorAll(selector)) each.ariaLabel ??= each.closest("[data-param-name]")?.dataset.paramName ?? name;
+  }
+  for (const each of document.querySelectorAll("pre")) each.tabIndex = 0;
+}).observe(document.querySelector("#swagger"), { childList: true, subtree: true });
