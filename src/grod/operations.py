@@ -248,12 +248,13 @@ def propose_classes(
 def diff(old: Model, new: Model, data: Data, unknown_label: Any) -> dict[str, Any]:
     comparing.check_comparable(old, new)
     mark = label_name(unknown_label)
+    like = old if old.multi_label and not new.multi_label else new
     if data.holds_its_labels:
         classes = [*old.labels, *new.labels, *new.info.unknown_marks]
-        choices = {"classes": classes, "needs_labels": mark is not None, **_like(new)}
+        choices = {"classes": classes, "needs_labels": mark is not None, **_like(like)}
         examples = read_with_any_labels(data.sources[0], **choices, **data.reading)
     else:
-        examples = data.read(new, labelled=data.labels is not None)
+        examples = data.read(like, labelled=data.labels is not None)
     examples = without_own_answers(examples) if any(examples.labels) else examples
     return comparing.diff(old, new, _marked(examples, new, mark), mark)
 

@@ -177,6 +177,8 @@ def test_a_model_s_separator_and_names_are_preferred(write):
     assert read(write(table(cells)), known=known).labels == ["a|new", "x/y", "a|x/y"]
     assert read(write(table(["a; b", "b"])), known=known._replace(separator=" ")).labels[0] == "a|b"
     own = write(to_csv([("text", "label", "origin"), ("some words", "a|b;c", "group")]))
+    groups = write(to_csv([("text", "label", "origin"), ("a text", "a b", "group")]), "groups.csv")
+    assert read(groups, known=known._replace(separator=" ")).labels == ["a b"]
     assert read(own, label_separator=";").labels == read(own).labels == ["a|b|c"]
 
 

@@ -94,6 +94,7 @@ def _is_model(source: str) -> bool:
 
 def _lines(found: dict[str, Any]) -> Iterator[str]:
     from grod.data.cells import counted, listing
+    from grod.data.joining import UNKNOWN_LABEL
 
     def place(row: int, source: str | None) -> str:
         return f"{source}:{row}" if source else str(row)
@@ -101,6 +102,12 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     def labelled(conflict: dict[str, Any]) -> str:
         places = map(place, conflict["rows"], conflict.get("sources") or repeat(None))
         return listing(f"{at} ({x})" for at, x in zip(places, conflict["labels"], strict=True))
+
+    def advice(suspect: dict[str, Any]) -> str:
+        if suspect["suggested"] == UNKNOWN_LABEL or "missing" not in suspect:
+            return str(suspect["suggested"])
+        changes = {"add": suspect["missing"], "remove": suspect["spurious"]}
+        return "; ".join(f"{verb} {', '.join(names)}" for verb, names in changes.items() if names)
 
     classes = found["classes"]
     yield f"Audited {counted(found['rows'], 'row')} of {len(classes):,} classes."
@@ -114,7 +121,7 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
                 place(s["row"], s.get("source")),
                 f"{s['score']:.2f}",
                 s["label"],
-                s["suggested"],
+                advice(s),
                 excerpt(s),
             ]
             for s in found["suspects"]

@@ -13,6 +13,7 @@ from grod.cli.tables import excerpt, section
 
 LISTED_CLASSES, LISTED_ROWS = 30, 15
 TOTALS = {"routed": "Routed", "wrong_among_routed": "Wrong among routed"}
+TOTALS |= {"wrong_among_given": "Wrong among given labels", "recall": "True labels found"}
 OUTCOMES = {"broken": "Broken", "still wrong": "Changed, and still wrong", "fixed": "Fixed"}
 
 
@@ -61,7 +62,6 @@ def _opened(name: str, device: str | None, embeddings_url: str | None) -> Any:
 
 def _lines(found: dict[str, Any]) -> Iterator[str]:
     from grod.data.cells import counted
-    from grod.data.joining import UNKNOWN_LABEL
 
     changed, labelled = found["changed"], "fixed" in found
     if not changed:
@@ -82,8 +82,16 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     columns = ["old", "new", "label"] if labelled else ["old", "new"]
     for kind, title in OUTCOMES.items() if labelled else [(None, "Changed")]:
         rows = [
-            [each["row"], *(each[key] or UNKNOWN_LABEL for key in columns), excerpt(each)]
+            [each["row"], *(_named(each, key) for key in columns), excerpt(each)]
             for each in changed
             if each.get("outcome") == kind
         ]
         yield from section(title, [">row", *columns, "input"], rows, LISTED_ROWS)
+
+
+def _named(change: dict[str, Any], key: str) -> str:
+    from grod.data.joining import UNKNOWN_LABEL
+    from grod.data.label_sets import label_set
+
+    decision = change.get(key, change.get("labels"))
+    return label_set(decision) if isinstance(decision, list) else decision or UNKNOWN_LABEL

@@ -19,6 +19,7 @@ from grod.cli.tables import excerpt
 from grod.data import ImageRef, Record, modality_of, neutralise_formula
 from grod.data.cells import listing, quoted, valid_unicode
 from grod.data.inputs import is_image_object
+from grod.data.label_sets import NO_LABELS, SEPARATOR
 from grod.errors import InputError
 
 if TYPE_CHECKING:
@@ -83,18 +84,26 @@ def _csv(pairs: Pairs, terminal: bool) -> Iterator[str]:
     explained = len(head) == _HELD_ERRORS or any(p.top_classes is not None for _, p in head)
     last = (*_EXPLANATIONS, *_LAST_FIELDS, *_LAST_EXPLANATIONS) if explained else _LAST_FIELDS
     is_text = head and (isinstance(head[-1][0].input, str) or head[-1][0].input is None)
-    fields = _FIELDS + last + (("also",) if is_text else ())
+    if any(p.labels is not None for _, p in head):
+        fields = (_FIELDS[0], "labels", *_FIELDS[1:], *last)
+    else:
+        fields = _FIELDS + last + (("also",) if is_text else ())
     own = dict.fromkeys(name for record, _ in head for name in own_cells(record))
     yield line(["row", *renamed(list(own), {"row", *fields}), *fields])
     late: set[str] = set()
     for record, prediction in chain(head, remaining):
         cells = own_cells(record)
         late.update(islice(cells.keys() - own, max(0, 100 - len(late))))
-        answer = vars(prediction) | {"also": prediction.also or None}
+        answer = vars(prediction) | {"also": prediction.also or None, "labels": _set(prediction)}
         yield line([record.row, *map(cells.get, own), *(answer[name] for name in fields)])
     if late:
         names = listing(map(quoted, sorted(late)))
         log.warning(f"The CSV output lacks columns that only later rows have: {names}.")
+
+
+def _set(prediction: Prediction, separator: str = SEPARATOR) -> str | None:
+    """A multi-label model's labels, the likeliest first."""
+    return None if prediction.unknown else separator.join(map(str, prediction.labels or [NO_LABELS]))
 
 
 def own_cells(record: Record) -> dict[str, Any]:
@@ -159,6 +168,8 @@ def _decision(prediction: Prediction) -> str:
         return "error"
     if prediction.unknown:
         return f"unknown (best guess: {printable(str(prediction.best_guess))})"
+    if prediction.labels is not None:
+        return printable(str(_set(prediction, ", ")))
     return printable(str(prediction.label))
 
 

@@ -97,10 +97,10 @@ class _Chooser(Picker):
                 f"{source}: a model wrote the column {quoted(label.name)}. It is taken as the "
                 "truth because it was named, which is right only if a person checked every row."
             )
-        elif label and "label" in answers:
+        elif label and (own := answers.get("labels", answers.get("label"))):
             log.info(
-                f"{source}: 'label' is a model's own answer, so {quoted(label.name)} is used. If "
-                f"a person has corrected 'label', say so with {option('label_column', 'label')}."
+                f"{source}: {quoted(own)} is a model's own answer, so {quoted(label.name)} is used. "
+                f"If a person has corrected {quoted(own)}, say so with {option('label_column', own)}."
             )
 
     def _trained_join(self) -> list[Column]:
@@ -240,6 +240,8 @@ class _Chooser(Picker):
                 return self._on_disk(column) or self._search_finds(column)
             if not column.holds_language or names.rank(column.name, names.LABEL_NAMES) is not None:
                 return False
+            if column.name.startswith("input_") and answer_columns(self.table.columns):
+                return False  # An earlier model's answer, which `predict` carried along.
             named = names.rank(column.name, names.TEXT_NAMES) is not None
             return named or not (column.repeats or column.could_be_ids or column.is_filler)
 

@@ -30,7 +30,11 @@ def answer_columns(columns: Sequence[str]) -> dict[str, str]:
     found = [*_ANSWERS, "also", *carried(names, "label")[::-1][:earlier], *guesses]
     if len(guesses) > earlier:
         found.append("decision")
-    return {name: here[name] for name in found if name in here}
+    answers = {name: here[name] for name in found if name in here}
+    # Beside a single-label model's answers, `labels` is the user's own, and so comes before them.
+    start = min(map(columns.index, answers.values())) - ("label" not in answers)
+    later = {_as_written(name): name for name in columns[max(start, 0) :]}
+    return answers | {x: later[x] for x in ("labels", *carried([*later], "labels")) if x in later}
 
 
 def carried(columns: Sequence[str], name: str) -> list[str]:

@@ -83,7 +83,9 @@ class LabelPicker(Picker):
         own = [trained] if trained and not trained.isdecimal() else []
         if answers:
             names_here = [c.name for c in columns]
-            own = [x for name in (*own, "label") for x in (name, *carried(names_here, name))]
+            own = [
+                x for name in (*own, "label", "labels") for x in (name, *carried(names_here, name))
+            ]
         if found := next(filter(None, (named_column(columns, name) for name in own)), None):
             return found
         # In a file that grod wrote, other columns repeat too, but no person chose them.

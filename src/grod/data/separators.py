@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 _SURE = (SEPARATOR, ";", "\n", "\t")
 # These separate where the parts are labels elsewhere too.
 _LIKELY = (",", "+", "#")
-# Names hold these so often that they are never taken unasked.
-_POSSIBLE = ("/", "&", " ")
+# Names hold these, and spaces, so often that they are never taken unasked.
+_POSSIBLE = ("/", "&")
 _EUROPEAN_WHOLE_NUMBER = re.compile(r"\d+,00?")
 
 
@@ -28,19 +28,22 @@ def split_names(cell: str, separator: str | None) -> list[str]:
 
 
 def find_separator(
-    cells: Iterable[str], known: Collection[str], preferred: str | None, source: str
+    cells: Iterable[str], known: Collection[str], preferred: str | None, source: str, spaces: bool
 ) -> str | None:
-    """`known` are the keys of names that are surely whole. None if every cell is one name."""
+    """`known` are the keys of names that are surely whole. None if every cell is one name.
+
+    Without `spaces`, those are taken to be part of the names.
+    """
     names = [cell.strip() for cell in dict.fromkeys(cells) if label_key(cell) not in known]
     if all(map(_EUROPEAN_WHOLE_NUMBER.fullmatch, names)):
         return None
     # Beside another separator, a space is only padding.
     first = [preferred] if preferred and preferred != " " else []
     found = _first_in(names, [*first, *_SURE])
-    if found is None and preferred == " " and not _first_in(names, [","]):
+    if found is None and spaces and preferred == " " and not _first_in(names, [","]):
         found = _first_in(names, [" "])
     if found is None:
-        return _unsure_separator(names, known, source)
+        return _unsure_separator(names, known, source, spaces)
     rest = list(dict.fromkeys(part for name in names for part in split_names(name, found)))
     whole = {*known, *map(label_key, rest)}
     for mark in (*_SURE, ","):
@@ -63,9 +66,11 @@ def _first_in(names: list[str], marks: Iterable[str]) -> str | None:
     return next((mark for mark in marks if any(mark in name for name in names)), None)
 
 
-def _unsure_separator(names: list[str], known: Collection[str], source: str) -> str | None:
+def _unsure_separator(
+    names: list[str], known: Collection[str], source: str, spaces: bool
+) -> str | None:
     alone = {*known, *map(label_key, names)}
-    for mark in (*_LIKELY, *_POSSIBLE):
+    for mark in (*_LIKELY, *_POSSIBLE, *" " * spaces):
         cut = {name: {*map(label_key, split_names(name, mark))} for name in names}
         uses = Counter([*known, *(key for keys in cut.values() for key in keys)])
         several = {name: keys for name, keys in cut.items() if len(keys) > 1}

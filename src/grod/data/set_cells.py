@@ -48,19 +48,21 @@ class SetReader:
         self.spells_out_sets = bool(choice.one_hot) or any(x is not None for x in lists)
         texts = [x for x in cells if isinstance(x, str) and x.strip() and self._listed(x) is None]
         whole = self._known | {label_key(item) for x in lists for item in x or ()}
-        self._separator = self._choose_separator(texts, whole)
+        is_own = any(origin_of(r.columns.get(self._origin or "")) for r in records)
+        self._separator = self._choose_separator(texts, whole, is_own)
         if self._separator:
             table.layout["label_separator"] = self._separator
 
-    def _choose_separator(self, texts: list[str], whole: set[str]) -> str | None:
+    def _choose_separator(self, texts: list[str], whole: set[str], is_own: bool) -> str | None:
         request, table = self._request, self._table
         if request.label_separator is not None:
             return request.label_separator
         if table.whole_labels or self.spells_out_sets:
             return request.known.separator
-        if self._answers or self._origin:  # What grod joined says nothing of what a person typed.
+        if self._answers or is_own:  # What grod joined says nothing of what a person typed.
             texts = [name for text in texts for name in split_names(text, SEPARATOR)]
-        return find_separator(texts, whole, request.known.separator, table.source)
+        # The names that grod gives to groups have spaces.
+        return find_separator(texts, whole, request.known.separator, table.source, not is_own)
 
     def _listed(self, cell: Any) -> list[Any] | None:
         items = listed(cell)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from grod._util.arrays import chunks, unit_length
 from grod._util.progress import progress
 from grod.data.joining import UNKNOWN_LABEL
-from grod.detector.bank import UNKNOWN, Bank
+from grod.detector.bank import UNASKED, UNKNOWN, Bank
 from grod.detector.calibration import Calibration
 from grod.detector.detector import Detector
 from grod.detector.fitting import fit_votes
@@ -21,6 +22,7 @@ from grod.embeddings import Embeddings
 from grod.errors import InputError
 from grod.model import Model
 from grod.model.bank_rows import label_of
+from grod.traffic import set_audit
 
 log = logging.getLogger(__name__)
 
@@ -65,23 +67,41 @@ def audit(bank: Bank, detector: Detector | None = None) -> dict[str, Any]:
         scorer, votes, scores = fit_votes(bank, settings.get("max_rows", MOST_EXACT_ROWS))
         advance(1)
     group = bank.groups[1]
-    guesses, rejected = votes[:, :UNKNOWN].argmax(axis=1)[group], _rejected(bank, scores, detector)
-    distinct = _distinct(bank)
+    rejected, distinct = _rejected(bank, scores, detector), _distinct(bank)
     distinct = distinct[bank.classes[distinct] != UNKNOWN]
-    classes = _by_class(bank, distinct, guesses, rejected)
-    sizes = np.bincount(bank.classes[distinct], minlength=len(bank.labels))
+    torn = np.isin(bank.families, bank.families[bank.classes != bank.classes[bank.families]])
+    if bank.marks is None:
+        guesses = votes[:, :UNKNOWN].argmax(axis=1)[group]
+        right = bank.sizes_among(distinct[guesses[distinct] == bank.classes[distinct]])
+        crossing = np.stack([bank.classes, guesses], axis=1)[distinct]
+        # A boost decides close calls for a rare class, and is no evidence against a label.
+        votes /= scorer.tensors.get("boosts", 1)
+        doubted = _doubted_labels(bank, votes, rejected)
+    else:
+        has, given = bank.marks == 1, set_audit.left_out_labels(bank, scorer, votes)
+        right = (has & given)[distinct].sum(axis=0)
+        asked = (given & (bank.marks != UNASKED))[distinct]
+        crossing = set_audit.swapped_labels(has[distinct], asked)
+        torn |= set_audit.torn_families(bank, given)
+        doubted = set_audit.doubted_sets(bank, votes[group], given, rejected, distinct)
+    sizes, refused = bank.sizes_among(distinct), bank.sizes_among(distinct[rejected[distinct]])
+    figures = zip(
+        bank.class_sizes, right / sizes.clip(min=1), refused / sizes.clip(min=1), strict=True
+    )
+    classes = {
+        name: {"rows": int(rows), "recall": float(recall), "rejected": float(lost)}
+        for name, (rows, recall, lost) in zip(bank.labels, figures, strict=True)
+    }
     needy = [
         name
         for (name, each), size in zip(classes.items(), sizes, strict=True)
         if size < FEWEST_ROWS or each["recall"] < LOWEST_RECALL or each["rejected"] > MOST_REJECTED
     ]
-    # A boost decides close calls for a rare class, and is no evidence against a label.
-    votes /= scorer.tensors.get("boosts", 1)
     return {
         "rows": len(bank),
-        "suspects": _suspects(bank, votes, rejected),
-        "confused": _confused(bank.labels, bank.classes[distinct], guesses[distinct]),
-        "conflicts": _conflicts(bank),
+        "suspects": [_suspect(bank, i, found) for i, found in doubted],
+        "confused": _confused(bank.labels, sizes, crossing),
+        "conflicts": _conflicts(bank, torn),
         "needs_examples": sorted(needy, key=lambda name: classes[name]["recall"]),
         "classes": classes,
     }
@@ -113,7 +133,19 @@ def _rejected(bank: Bank, scores: np.ndarray, detector: Detector | None) -> np.n
     )
 
 
-def _suspects(bank: Bank, votes: np.ndarray, rejected: np.ndarray) -> list[dict[str, Any]]:
+def _suspect(bank: Bank, index: int, found: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "row": bank.previews[index]["row"],
+        "label": label_of(bank, index),
+        **found,
+        "index": index,
+        **_described(bank, index, "source", "text", "path", "origin"),
+    }
+
+
+def _doubted_labels(
+    bank: Bank, votes: np.ndarray, rejected: np.ndarray
+) -> Iterator[tuple[int, dict[str, Any]]]:
     group, names = bank.groups[1], [*bank.labels, UNKNOWN_LABEL]
     best = votes.argmax(axis=1)[group]
     leads = RIVAL_VOTE_WEIGHT * votes[group, best] - votes[group, bank.classes]
@@ -121,17 +153,8 @@ def _suspects(bank: Bank, votes: np.ndarray, rejected: np.ndarray) -> list[dict[
     leads[best == bank.classes % len(names)] = 0
     # Unknowns need not resemble each other, so one is suspect only if it would be given a label.
     leads[(bank.classes == UNKNOWN) & rejected] = 0
-    return [
-        {
-            "row": bank.previews[i]["row"],
-            "label": label_of(bank, i),
-            "suggested": names[best[i]],
-            "score": min(float(leads[i]), 1.0),
-            "index": i,
-            **_described(bank, i, "source", "text", "path", "origin"),
-        }
-        for i in np.argsort(-leads, kind="stable")[: (leads >= SUSPECT_FROM).sum()].tolist()
-    ]
+    for i in np.argsort(-leads, kind="stable")[: (leads >= SUSPECT_FROM).sum()].tolist():
+        yield i, {"suggested": names[best[i]], "score": min(float(leads[i]), 1.0)}
 
 
 def _lead_of_other_centres(bank: Bank) -> np.ndarray:
@@ -154,12 +177,13 @@ def _lead_of_other_centres(bank: Bank) -> np.ndarray:
 
 def _distinct(bank: Bank) -> np.ndarray:
     """The rows that are left when near-copies under one label count once."""
-    return np.unique(np.stack([bank.families, bank.classes]), axis=1, return_index=True)[1]
+    sets = () if bank.marks is None else np.packbits(bank.marks == 1, axis=1).T
+    return np.unique(np.stack([bank.families, bank.classes, *sets]), axis=1, return_index=True)[1]
 
 
-def _confused(labels: list[str], classes: np.ndarray, guesses: np.ndarray) -> list[dict[str, Any]]:
-    sizes = np.bincount(classes, minlength=len(labels))
-    crossing = np.sort(np.stack([classes, guesses], axis=1)[classes != guesses])
+def _confused(labels: list[str], sizes: np.ndarray, pairs: np.ndarray) -> list[dict[str, Any]]:
+    """Each of the `pairs` (P, 2) is a row's class and what it was taken for."""
+    crossing = np.sort(pairs[pairs[:, 0] != pairs[:, 1]])
     return [
         {"classes": [labels[a], labels[b]], "rows": rows}
         for (a, b), rows in Counter(map(tuple, crossing.tolist())).most_common()
@@ -167,10 +191,8 @@ def _confused(labels: list[str], classes: np.ndarray, guesses: np.ndarray) -> li
     ]
 
 
-def _conflicts(bank: Bank) -> list[dict[str, Any]]:
-    group = bank.families
-    torn = np.isin(group, group[bank.classes != bank.classes[group]])
-    members = defaultdict(list)
+def _conflicts(bank: Bank, torn: np.ndarray) -> list[dict[str, Any]]:
+    group, members = bank.families, defaultdict(list)
     for i in np.flatnonzero(torn).tolist():
         members[group[i]].append(i)
     conflicts = []
@@ -186,24 +208,6 @@ def _conflicts(bank: Bank) -> list[dict[str, Any]]:
             }
         )
     return conflicts
-
-
-def _by_class(
-    bank: Bank, rows: np.ndarray, guesses: np.ndarray, rejected: np.ndarray
-) -> dict[str, dict[str, Any]]:
-    classes, sizes = bank.classes[rows], bank.class_sizes
-    counts, right, refused = (
-        np.bincount(classes, weights, len(sizes))
-        for weights in (None, guesses[rows] == classes, rejected[rows])
-    )
-    return {
-        name: {
-            "rows": int(sizes[k]),
-            "recall": float(right[k] / max(counts[k], 1)),
-            "rejected": float(refused[k] / max(counts[k], 1)),
-        }
-        for k, name in enumerate(bank.labels)
-    }
 
 
 def _described(bank: Bank, index: int, *keys: str) -> dict[str, Any]:

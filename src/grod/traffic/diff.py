@@ -14,6 +14,7 @@ from grod.detector.bank import UNKNOWN
 from grod.errors import InputError
 from grod.model import Model
 from grod.model.calibrating import require_label
+from grod.traffic import set_diff
 from grod.traffic.rows import content, has_label, warn_of_unfair_rows
 
 
@@ -35,8 +36,10 @@ def diff(
     check_comparable(old, new)
     require_label(examples, unknown_label)
     labels = list({label_key(name): name for name in (*old.labels, *new.labels)}.values())
-    names: list[str | None] = [*labels, None]
     truth = _truth(examples, labels, new, unknown_label) if all(examples.labels) else None
+    if examples.multi_label:
+        return _diff_of_sets(old, new, examples, labels, truth)
+    names: list[str | None] = [*labels, None]
     before = _decisions(old, examples, labels, "Old model")
     after = _decisions(new, examples, labels, "New model")
 
@@ -67,6 +70,32 @@ def diff(
     }
 
 
+def _diff_of_sets(
+    old: Model, new: Model, examples: Examples, labels: list[str], truth: np.ndarray | None
+) -> dict[str, Any]:
+    """A row is right if it gets exactly its labels."""
+    sides = {
+        "old": (before := set_diff.given_marks(old, examples, labels, "Old model")),
+        "new": (after := set_diff.given_marks(new, examples, labels, "New model")),
+    } | ({} if truth is None else {"labels": truth})
+    changed = []
+    for i in np.flatnonzero((before != after).any(axis=1)).tolist():
+        change: dict[str, Any] = {key: set_diff.names_of(x[i], labels) for key, x in sides.items()}
+        if truth is not None:
+            right = [change[side] == change["labels"] for side in ("new", "old")]
+            change["outcome"] = "fixed" if right[0] else "broken" if right[1] else "still wrong"
+        changed.append({"row": examples.rows[i], **change, **content(examples, i)})
+    counts = Counter(each.get("outcome") for each in changed)
+    return {
+        "rows": len(examples),
+        "changed": changed,
+        **({} if truth is None else {key: counts[key] for key in ("fixed", "broken")}),
+        "before": set_diff.set_totals(before, truth),
+        "after": set_diff.set_totals(after, truth),
+        "classes": set_diff.changes_by_label(before, after, truth, labels),
+    }
+
+
 def outcomes(before: np.ndarray, after: np.ndarray, truth: np.ndarray | None) -> np.ndarray:
     """What became of each row whose decision changed, and "" for the others."""
     cases = [before == after, after == truth, before == truth]
@@ -78,9 +107,12 @@ def _truth(
 ) -> np.ndarray:
     marked = has_label(examples, [*new.info.unknown_marks, *filter(None, [unknown_label])])
     truth = np.array(match_labels(examples.labels, labels))
-    if not (marked | (truth != UNKNOWN)).any():
+    familiar = match_labels([*examples.class_counts], labels)
+    if familiar and max(familiar) == UNKNOWN and not marked.any():
         raise InputError(f"No label in {examples.source} is a class of either model.")
     warn_of_unfair_rows(new, examples, "the new model")
+    if examples.multi_label:
+        return set_diff.true_marks(examples, labels, marked)
     return np.where(marked, UNKNOWN, truth)
 
 

@@ -123,8 +123,14 @@ def _centre_and_cut(bank: Bank, mean_input: np.ndarray) -> tuple[np.ndarray, flo
         return mean_input, USUAL_CUT
     features = _features(bank.embeddings.take(rows))
     centre = features.mean(axis=0)
-    _, _, classes, sizes = np.unique_all(bank.classes[rows])
-    squares = squared_lengths(group_means(unit_length(features - centre), classes))[:, 0]
+    points = unit_length(features - centre)
+    if bank.marks is None:
+        _, _, classes, sizes = np.unique_all(bank.classes[rows])
+        means = group_means(points, classes)
+    else:
+        sizes = bank.sizes_among(rows)
+        means = (bank.marks[rows] == 1).T @ points / sizes.clip(min=1)[:, None]
+    squares = squared_lengths(means)[:, 0]
     # The mean distance between two different rows of a class, from the length of its mean.
     spreads = ((1 - squares) * sizes)[sizes > 1] / (sizes[sizes > 1] - 1)
     cut = SHARE_OF_CLASS_SPREAD * np.median(spreads) if len(spreads) else USUAL_CUT

@@ -17,7 +17,7 @@ from grod.model.label_origins import selection_caveat
 log = logging.getLogger(__name__)
 
 _LABEL_KEYS = {"label", "labels", "suggested", "nearest_class", "old", "new", "classes"}
-_LABEL_KEYS |= {"needs_examples"}
+_LABEL_KEYS |= {"needs_examples", "missing", "spurious"}
 
 
 def content(examples: Examples, index: int) -> dict[str, Any]:
