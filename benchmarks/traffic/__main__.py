@@ -20,6 +20,7 @@ RUNS = {
     **{f"loop:{bot}": partial(bounds.loop, bot=bot) for bot in ("sofmattress", "curekart")},
     "confidence": bounds.confidence,
     "audit:0": partial(findings.flipped_labels, seed=0),
+    "sets:audit": findings.changed_sets,
     **{f"discover:{seed}": partial(findings.hidden_classes, seed=seed) for seed in SEEDS},
 }
 

@@ -9,10 +9,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from benchmarks.harness import Setup, isolated
+from benchmarks.harness import MINILM, Setup, isolated
 from benchmarks.traffic.sets import Sets, as_seen_by, ranks_in_class
 from grod._util.arrays import unit_length
-from grod.data import examples_from_lists, match_labels
+from grod.data import examples_from_lists, match_labels, read_examples
+from grod import operations
+from grod.detector.bank import Bank
+from grod.embedders import Access
+from grod.model.bank_rows import label_of
+from grod.options import Options
 from grod.detector.calibration import Calibration
 from grod.embeddings import Embeddings
 from grod.traffic.audit import audit
@@ -22,6 +27,7 @@ from grod.traffic.routed import measure_alternatives
 FLIPPED_SHARE, HIDDEN_CLASSES, MANY_ROWS = 0.05, 19, 100_000
 # Of each view's length. Two copies of one row then have a cosine of about 0.9.
 NOISE = 0.3
+SET_DRAWS = 5
 
 
 def flipped_labels(sets: Sets, seed: int) -> dict:
@@ -42,11 +48,57 @@ def flipped_labels(sets: Sets, seed: int) -> dict:
     }
 
 
-def _cleanlab(setup: Setup, features: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
-    """Its default ranking, from the cross-validated logistic regression that its guide uses."""
+def changed_sets(sets: Sets) -> dict:
+    """Rows of NLU++'s last ten folds lose or gain one label. The first ten fixed the constants."""
+    path = sets.setup.file("nlupp_banking/all")
+    rows = read_examples(path, multi_label=True)
+    rows = rows.subset(np.flatnonzero(np.array(rows.other_columns["fold"]) >= 10))
+    options = Options(backbone=MINILM, method="frozen", multi_label=True)
+    bank = operations.train((rows, None, None), options, Access()).detector.bank
+    draws = [_changed_sets(sets.setup, bank, seed) for seed in range(SET_DRAWS)]
+    means = {key: float(np.mean([each[key] for each in draws])) for key in draws[0]}
+    return means | {"rows": len(bank), "listed_unchanged": len(audit(bank)["suspects"])}
+
+
+def _changed_sets(setup: Setup, bank: Bank, seed: int) -> dict[str, float]:
+    rng, marks = np.random.default_rng(seed), bank.marks.copy()
+    changed = rng.permutation(np.flatnonzero(marks.any(axis=1)))[: round(FLIPPED_SHARE * len(bank))]
+    for i, row in enumerate(changed):
+        odds = marks[row] if i % 2 else (1 - marks[row]) * bank.class_sizes
+        marks[row, rng.choice(len(odds), p=odds / odds.sum())] ^= 1
+    suspects = audit(replace(bank, marks=marks))["suspects"]
+    listed = [each["index"] for each in suspects]
+    mended = [x["index"] for x in suspects if x["suggested"] == label_of(bank, x["index"])]
+    _find_cleanlab(setup)
+    from cleanlab.multilabel_classification import get_label_quality_scores
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.model_selection import KFold, cross_val_predict
+    from sklearn.multiclass import OneVsRestClassifier
+
+    # C did best among 10, 100 and 1,000 on the first ten folds.
+    probe = OneVsRestClassifier(LogisticRegression(C=10, max_iter=200))
+    features, folds = unit_length(bank.embeddings["top"]), KFold(5, shuffle=True, random_state=0)
+    found = cross_val_predict(probe, features, marks, cv=folds, method="predict_proba")
+    theirs = get_label_quality_scores([np.flatnonzero(x).tolist() for x in marks], found).argsort()
+    return {
+        "changed": len(changed),
+        "grod": np.isin(changed, listed[: len(changed)]).mean(),
+        "cleanlab": np.isin(changed, theirs[: len(changed)]).mean(),
+        "listed": len(listed),
+        "changed_and_listed": np.isin(changed, listed).sum(),
+        "mended": np.isin(changed, mended).sum(),
+    }
+
+
+def _find_cleanlab(setup: Setup) -> None:
     sys.path.append(str(setup.work / "cleanlab"))
     if importlib.util.find_spec("cleanlab") is None:
         raise SystemExit(f"Run: pip install --no-deps --target {sys.path[-1]} cleanlab termcolor")
+
+
+def _cleanlab(setup: Setup, features: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
+    """Its default ranking, from the cross-validated logistic regression that its guide uses."""
+    _find_cleanlab(setup)
     from cleanlab.rank import get_label_quality_scores
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import cross_val_predict

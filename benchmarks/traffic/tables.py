@@ -28,6 +28,7 @@ def tables(results: dict) -> Iterator[str]:
         _discover,
         _scale,
         _audit,
+        _audit_of_sets,
         _alternatives,
     ):
         if len(rows := list(table(results))) > 1:
@@ -102,6 +103,13 @@ def _audit(results: dict) -> Iterator[list[str]]:
     for seed, run in _runs(results, "audit"):
         shares = (f"{run['found'][name]:.1%}" for name in ("grod", "cleanlab"))
         yield [seed, *shares, f"{run['listed']:,}", f"{run['flipped_and_listed']:,}"]
+
+
+def _audit_of_sets(results: dict) -> Iterator[list[str]]:
+    yield ["grod", "cleanlab", "Suspects that grod lists", "Changed rows among them", "Set put right"]
+    for _, run in _runs(results, "sets"):
+        counts = (f"{run[key]:.0f}" for key in ("listed", "changed_and_listed", "mended"))
+        yield [f"{run['grod']:.1%}", f"{run['cleanlab']:.1%}", *counts]
 
 
 def _alternatives(results: dict) -> Iterator[list[str]]:
