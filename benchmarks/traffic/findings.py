@@ -11,15 +11,15 @@ import numpy as np
 
 from benchmarks.harness import MINILM, Setup, isolated
 from benchmarks.traffic.sets import Sets, as_seen_by, ranks_in_class
+from grod import operations
 from grod._util.arrays import unit_length
 from grod.data import examples_from_lists, match_labels, read_examples
-from grod import operations
 from grod.detector.bank import Bank
+from grod.detector.calibration import Calibration
 from grod.embedders import Access
+from grod.embeddings import Embeddings
 from grod.model.bank_rows import label_of
 from grod.options import Options
-from grod.detector.calibration import Calibration
-from grod.embeddings import Embeddings
 from grod.traffic.audit import audit
 from grod.traffic.discovery import discover
 from grod.traffic.routed import measure_alternatives

@@ -106,7 +106,13 @@ def _audit(results: dict) -> Iterator[list[str]]:
 
 
 def _audit_of_sets(results: dict) -> Iterator[list[str]]:
-    yield ["grod", "cleanlab", "Suspects that grod lists", "Changed rows among them", "Set put right"]
+    yield [
+        "grod",
+        "cleanlab",
+        "Suspects that grod lists",
+        "Changed rows among them",
+        "Set put right",
+    ]
     for _, run in _runs(results, "sets"):
         counts = (f"{run[key]:.0f}" for key in ("listed", "changed_and_listed", "mended"))
         yield [f"{run['grod']:.1%}", f"{run['cleanlab']:.1%}", *counts]

@@ -59,6 +59,14 @@ def test_copies_conflict_only_on_labels_that_both_were_asked():
     assert model.audit()["conflicts"] == []
 
 
+def test_a_near_copy_may_earn_a_label_by_its_courtesy():
+    texts = [f"thanks, {text}" if i % 3 == 0 else text for i, text in enumerate(TEXTS)]
+    labels = [own + ["thank"] * (i % 3 == 0) for i, own in enumerate(LABELS)]
+    model = fitted([*texts, TEXTS[0]], [*labels, LABELS[0]], backbone=bag_of_words)
+    assert len(set(model._fitted().detector.bank.families[[0, -1]])) == 1
+    assert not any(1 in each["rows"] for each in model.audit()["conflicts"])
+
+
 def test_labels_that_stand_in_for_each_other_are_confused():
     rng = np.random.default_rng(0)
     labels = [[rng.choice([x, "sign-in"]) if x == "login" else x for x in own] for own in LABELS]
@@ -112,7 +120,8 @@ def test_discovered_groups_become_labels(tmp_path):
     assert sorted([first["rows"], second["rows"]]) == [[*range(1, 11)], [*range(11, 21)]]
     model.update(tmp_path / "groups.csv")
     names = {group["rows"][0]: [group["name"]] for group in (first, second)}
-    assert [own[:1] for own in model.predict(topics[:, 11])] == [names[1], names[11]]
+    given = [[x for x in own if x not in tiny.TOPICS] for own in model.predict(topics[:, 11])]
+    assert given == [names[1], names[11]]
 
 
 @pytest.fixture

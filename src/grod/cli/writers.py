@@ -103,7 +103,9 @@ def _csv(pairs: Pairs, terminal: bool) -> Iterator[str]:
 
 def _set(prediction: Prediction, separator: str = SEPARATOR) -> str | None:
     """A multi-label model's labels, the likeliest first."""
-    return None if prediction.unknown else separator.join(map(str, prediction.labels or [NO_LABELS]))
+    return (
+        None if prediction.unknown else separator.join(map(str, prediction.labels or [NO_LABELS]))
+    )
 
 
 def own_cells(record: Record) -> dict[str, Any]:

@@ -83,4 +83,4 @@ def torn_families(bank: Bank, given: np.ndarray) -> np.ndarray:
     found = np.zeros((len(cases), *marks.shape), bool)
     for anywhere, case in zip(found, cases, strict=True):
         np.logical_or.at(anywhere, family, case)
-    return np.asarray(found.all(axis=0).any(axis=1))[family]
+    return np.asarray((found[0] & found[1] & found[2]).any(axis=1))[family]
