@@ -116,7 +116,9 @@ def fit_votes(
     votes, sizes = votes[judged] if queries else votes[:groups], targets[:groups].sum(axis=0)
     if several:  # Each label's own cut does for it what these factors do for a class.
         sizes = np.ones_like(sizes)
-    gains, boosts = size_gains(sizes), full_boosts(sizes)
+    # A teacher is asked least about the easiest classes, which does not make them rare.
+    untaught = targets[np.setdiff1d(np.arange(groups), _taught_groups(bank))].sum(axis=0)
+    gains, boosts = size_gains(sizes), np.minimum(full_boosts(sizes), full_boosts(untaught))
     overall_need, needs = need(boosts, targets[:groups], votes, family)
     if overall_need and boosts.max() > 1:
         tensors["boosts"] = boosts**overall_need
@@ -145,8 +147,12 @@ def fit_votes(
 def _ridges(bank: Bank, origin: int) -> np.ndarray:
     """For each target: the groups, the classes' names, and the origin."""
     ridges = np.append(np.full(origin, RIDGE), ORIGIN_RIDGE)
-    ridges[bank.groups[1][np.isin(bank.origins, [CHECK, TEACHER])]] = TEACHER_RIDGE
+    ridges[_taught_groups(bank)] = TEACHER_RIDGE
     return ridges
+
+
+def _taught_groups(bank: Bank) -> np.ndarray:
+    return bank.groups[1][np.isin(bank.origins, [CHECK, TEACHER])]
 
 
 def _targets(bank: Bank) -> Any:
