@@ -103,6 +103,33 @@ def test_a_teachers_label_weighs_less_than_a_persons_on_a_like_text():
         assert answer.best_guess == expected and answer.confidence > 0.9
 
 
+def test_a_class_that_the_teacher_was_seldom_asked_about_is_not_boosted_as_rare():
+    texts = [*traffic(80, topics=["billing", "delivery"]), "password", "username", "browser"]
+    for origin, is_boosted in (("", True), ("teacher", False)):
+        rows = pd.DataFrame({"text": texts, "label": map(topic_of, texts), "origin": origin})
+        scorer = from_names().update(rows)._model.detector.scorer
+        assert ("boosts" in scorer.tensors) == is_boosted
+
+
+def test_a_teacher_that_is_sometimes_wrong_at_random_is_not_taken_for_a_steady_one():
+    """No confidence shows such slips, so only the checks can."""
+    slips = set(TEXTS[::4])
+
+    def slipping(text):
+        return None if text in slips else topic_of(text)
+
+    labels = from_names().label(TEXTS, teacher=slipping, max_error=0.05)
+    assert labels == [*map(slipping, TEXTS)]
+
+
+def test_a_spent_budget_leaves_the_rest_to_the_models_threshold():
+    labels = from_names().label(TEXTS, teacher=topic_of, max_error=0.1, max_calls=60)
+    own = [i for i, origin in enumerate(labels.origins) if origin == "model"]
+    differs = [labels[i] != topic_of(TEXTS[i]) for i in own if labels[i]]
+    assert labels.asked == 60 and labels.unsure == len(own) - len(differs) > 0
+    assert len(differs) > 300 and np.mean(differs) < 0.15 and labels.disagreement <= 0.1
+
+
 def test_a_text_that_the_endpoint_refuses_does_not_stop_a_resumed_run(chat, tmp_path):
     ask = {"teacher": chat.url, "teacher_model": "big", "answers": tmp_path / "kept"}
     from_names().label(TEXTS[:2], **ask, max_calls=1)

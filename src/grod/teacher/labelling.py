@@ -1,15 +1,10 @@
-"""Label a data set with few calls to a teacher.
-
-A random share of the texts is checked, and sets the threshold. The riskiest of those that it
-rejects are asked about, the model learns the answers, and so on until it rejects none.
-"""
+"""Label a data set with few calls to a teacher."""
 
 from __future__ import annotations
 
 import logging
-import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,10 +15,7 @@ from grod.data import Examples, Record
 from grod.data.cells import counted, listing
 from grod.data.joining import UNKNOWN_LABEL, digests_of
 from grod.data.origins import CHECK, MODEL, TEACHER, teaches
-from grod.data.prepared import unreadable_rows
 from grod.detector.bank import Bank
-from grod.detector.decisions import Decisions
-from grod.embeddings import Embeddings
 from grod.errors import InputError, option
 from grod.model import Model
 from grod.model.bank_rows import label_of
@@ -31,12 +23,10 @@ from grod.model.claims import NOT_ACCURACY
 from grod.model.updating import check_updatable
 from grod.teacher import learning
 from grod.teacher.asking import Asker
-from grod.teacher.questions import Questions, check_teachable
+from grod.teacher.questions import check_teachable
+from grod.teacher.rounds import Run
 
 log = logging.getLogger(__name__)
-
-# A round asks about this share of the bank's size, so all fits cost a few times the last one.
-GROWTH, SMALLEST_ROUND = 0.1, 50
 
 
 class Labels(list[Any]):
@@ -57,9 +47,9 @@ class Labelled:
     labels: list[str]  # for each record a class, UNKNOWN_LABEL, or "" if it has no text
     origins: list[str]
     local: int  # rows that the model labelled by itself
-    unsure: int  # rows that it rejects, and that have no answer
+    unsure: int  # rows that it is not sure of, and that have no answer
     original: Model
-    run: _Run
+    run: Run
 
     @property
     def is_complete(self) -> bool:
@@ -80,12 +70,11 @@ class Labelled:
 
     def summary(self) -> dict[str, Any]:
         """What `grod label --json` prints."""
-        run, checks = self.run, self.run.student.calibration.traffic
+        run = self.run
         return {
             "rows": len(self.labels),
             "asked": len(run.asked),
-            # Among the checks that the threshold accepts, each with its own answer left out.
-            "disagreement": checks.wrong / checks.routed if checks and checks.routed else None,
+            "disagreement": run.estimate.disagreement if run.estimate else None,
             "unsure": self.unsure,
             "calls": run.asker.calls,
             "tokens": run.asker.tokens,
@@ -106,11 +95,11 @@ class Labelled:
             f"({asked / rows:.0%}), which saved {counted(max(saved, 0), 'call')}. This run took "
             f"{counted(run.asker.calls, 'call')}{tokens}."
         ]
-        if self.local and (checks := run.student.calibration.traffic):
+        if estimate := run.estimate:
             lines.append(
-                f"The model labelled {counted(self.local, 'row')} by itself. It differs from the "
-                f"teacher on {checks.wrong:,} of the {counted(checks.routed, 'random check')} that "
-                f"it is as sure of ({checks.wrong / checks.routed:.1%}), against a target of "
+                f"The model labelled {counted(self.local, 'row')} by itself. Judged by "
+                f"{counted(estimate.checks, 'random check')}, it differs from the teacher on about "
+                f"{estimate.disagreement:.1%} of such rows, against a target of "
                 f"{100 * run.max_error:g}%. {NOT_ACCURACY}"
             )
         return lines
@@ -128,15 +117,14 @@ def label_records(
     labels, origins = _known_labels(model.detector.bank, keys)
     order = _random_order(group)
     order = order[origins[order] == MODEL]
-    run = _Run(model, examples.subset(first), asker, max_error)
+    run = Run(model, examples.subset(first), asker, max_error)
     with progress("Labelling", len(order)) as advance:
         run.label(order, advance)
     for i, (label, origin) in run.answers.items():
         labels[i], origins[i] = label, origin
-    rest = order[origins[order] == MODEL]
-    decisions, accepted = run.decide(rest)
-    labels[rest[accepted]] = np.array(run.student.labels, object)[decisions.guesses[accepted]]
-    local, unsure = (int(copies[rest[each]].sum()) for each in (accepted, ~accepted))
+    labels[[*run.guesses]] = [*run.guesses.values()]
+    local = int(copies[[*run.guesses]].sum())
+    unsure = int(copies[origins == MODEL].sum()) - local
     _warn(run, unsure)
     of_rows = np.full(len(rows), "", object), np.full(len(rows), MODEL, object)
     of_rows[0][usable], of_rows[1][usable] = labels[group], origins[group]
@@ -171,62 +159,7 @@ def _random_order(group: np.ndarray) -> np.ndarray:
     return np.unique(drawn, return_index=True)[1].argsort()
 
 
-class _Run:
-    """Its numbers are places among the distinct texts."""
-
-    def __init__(self, model: Model, texts: Examples, asker: Asker, max_error: float) -> None:
-        self.texts, self.asker, self.max_error = texts, asker, max_error
-        self.asked: set[int] = set()
-        self.answers: dict[int, tuple[str, str]] = {}  # each usable label, and its origin
-        self.is_complete = True
-        self._questions = Questions(model)
-        self._unreadable = unreadable_rows(model.read(texts.inputs))
-        self._views = Embeddings.join([views for views, _ in model.measure(texts, "Encoding")])
-        # Whatever threshold the model has, only this data's checks can bound the disagreement.
-        target = replace(model.calibration, bound=None, traffic=None)
-        detector = replace(model.detector, calibration=target, calibration_set=None)
-        self.student = learning.forgetting(replace(model, detector=detector), checks=0)
-
-    def label(self, order: np.ndarray, advance: Callable[[int], None]) -> None:
-        wanted = max(learning.CHECKED_SHARE * len(order), learning.fewest_checks(self.max_error))
-        self._learn(
-            order[: min(round(wanted), learning.most_checks(self.max_error))], CHECK, advance
-        )
-        while self.is_complete:
-            rest = order[~np.isin(order, [*self.asked])]
-            decisions, accepted = self.decide(rest)
-            if accepted.all():
-                advance(len(rest))
-                return
-            size = max(SMALLEST_ROUND, math.ceil(GROWTH * len(self.student.detector.bank)))
-            doubts = learning.doubt_weight(self.student) * (1 - decisions.confidences)
-            risks = decisions.ood_scores + doubts
-            rejected = np.flatnonzero(~accepted)
-            riskiest = rejected[np.argsort(-risks[rejected], kind="stable")[:size]]
-            self._learn(rest[riskiest], TEACHER, advance)
-
-    def decide(self, rows: np.ndarray) -> tuple[Decisions, np.ndarray]:
-        """And which are accepted, which none is until the checks give a threshold."""
-        decisions = self.student.detector.decide(self._views.take(rows))
-        accepted = decisions.accepted & ~self._unreadable[rows]
-        return decisions, accepted & bool(self.student.calibration.bound)
-
-    def lessons(self, rows: list[int]) -> Examples | None:
-        labels, origins = ([self.answers[i][k] for i in rows] for k in (0, 1))
-        return replace(self.texts.subset(rows), labels=labels, origins=origins) if rows else None
-
-    def _learn(self, rows: np.ndarray, origin: str, advance: Callable[[int], None]) -> None:
-        texts: list[Any] = self.texts.subset(rows).inputs
-        found = self.asker.ask(self._questions.about(texts, self._views["top"][rows]), advance)
-        self.is_complete = len(found) == len(rows)
-        self.asked.update(rows[[*found]].tolist())
-        usable = {int(rows[i]): (label, origin) for i, label in found.items() if label}
-        self.answers |= usable
-        if lessons := self.lessons([*usable]):
-            self.student = learning.taught(self.student, lessons, self.max_error)
-
-
-def _warn(run: _Run, unsure: int) -> None:
+def _warn(run: Run, unsure: int) -> None:
     if refused := len(run.asked) - len(run.answers):
         log.warning(
             f"The teacher refused {counted(refused, 'text')}, or answered outside the classes. "
