@@ -14,6 +14,7 @@ from grod._util.progress import progress
 from grod.data import Examples, Record
 from grod.data.cells import counted, listing
 from grod.data.joining import UNKNOWN_LABEL, digests_of
+from grod.data.label_sets import names_in
 from grod.data.origins import CHECK, MODEL, TEACHER, teaches
 from grod.detector.bank import Bank
 from grod.errors import InputError, option
@@ -81,8 +82,16 @@ class Labelled:
         }
 
     def as_list(self) -> Labels:
-        values = {**self.original.info.label_values, UNKNOWN_LABEL: None, "": None}
-        labels = Labels(values.get(name, name) for name in self.labels)
+        values = self.original.info.label_values
+
+        def value(label: str) -> Any:
+            if label in (UNKNOWN_LABEL, ""):
+                return None
+            if self.original.multi_label:
+                return [values.get(name, name) for name in names_in(label)]
+            return values.get(label, label)
+
+        labels = Labels(map(value, self.labels))
         vars(labels).update(self.summary(), origins=self.origins)
         return labels
 

@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from grod.data import Examples, match_labels
+from grod.data import Examples
 from grod.data.origins import CHECK, TEACHER
 from grod.data.prepared import unreadable_rows
+from grod.detector.decisions import Decisions
 from grod.embeddings import Embeddings
 from grod.model import Model
 from grod.teacher import learning
@@ -85,8 +86,7 @@ class Run:
             rest, decisions = rest[accepted], decisions.take(accepted)
             if found and len(rest):
                 self.estimate = Estimate(found.wrong / found.routed, found.routed)
-        names = self.student.labels
-        self.guesses = {int(i): names[k] for i, k in zip(rest, decisions.guesses, strict=True)}
+        self.guesses = dict(zip(rest.tolist(), self.student.best_labels(decisions), strict=True))
         advance(len(order) - len(self.asked))
 
     def lessons(self, rows: list[int]) -> Examples | None:
@@ -98,25 +98,25 @@ class Run:
         last_round = np.empty(0, bool)
         while self.is_complete and not self.asked.issuperset(rest.tolist()):
             decisions = self.student.detector.decide(self._views.take(rest))
-            checks = self._differs(rest, decisions.guesses)
+            checks = self._differs(rest, decisions)
             if (estimate := estimated(checks, last_round)).disagreement <= self.max_error:
                 self.estimate = estimate
                 break
-            doubts = learning.doubt_weight(self.student) * (1 - decisions.confidences)
+            doubts = self.student.calibration.doubts(decisions)
+            risks = decisions.ood_scores + learning.doubt_weight(self.student) * doubts
             size = math.ceil(GROWTH * (len(self.student.detector.bank) + len(checks)))
-            riskiest = np.argsort(-decisions.ood_scores - doubts, kind="stable")
-            picked = riskiest[: max(size, SMALLEST_ROUND)]
+            picked = np.argsort(-risks, kind="stable")[: max(size, SMALLEST_ROUND)]
             self._ask(rest[picked], TEACHER, advance)
             self._learn(rest[picked])
-            last_round = self._differs(rest[picked], decisions.guesses[picked])
+            last_round = self._differs(rest[picked], decisions.take(picked))
             rest = np.delete(rest, picked)
         return rest
 
-    def _differs(self, rows: np.ndarray, guesses: np.ndarray) -> np.ndarray:
+    def _differs(self, rows: np.ndarray, decisions: Decisions) -> np.ndarray:
         """For each of these rows that has an answer, whether its guess is another."""
         answered = np.isin(rows, [*self.answers])
         labels = [self.answers[i][0] for i in rows[answered]]
-        return guesses[answered] != match_labels(labels, self.student.labels)
+        return np.array(self.student.best_labels(decisions.take(answered)), object) != labels
 
     def _ask(self, rows: np.ndarray, origin: str, advance: Callable[[int], None]) -> None:
         if not len(rows := rows[~np.isin(rows, [*self.asked])]):
