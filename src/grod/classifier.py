@@ -326,9 +326,9 @@ class Classifier(Estimator):
             _tell(change.describe() if change else [])
 
     @property
-    def promised_rate_(self) -> float:
+    def promised_rate_(self) -> float | None:
         """The reject rate that holds: `reject_rate`, or more with too few calibration rows."""
-        return self._fitted().calibration.promised_rate
+        return self._fitted().calibration.stated_rate
 
 
 def load(

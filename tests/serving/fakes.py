@@ -41,7 +41,7 @@ class ColourModel:
     def __init__(self, modality="text", red="red", fails=False, dimension=3, **calibration):
         self.embedder, self.outage = SimpleNamespace(dimension=dimension), None
         self.modality, self.labels, self.fails = modality, [red, BLUE], fails
-        usual = {"promised_rate": 0.05, "expected_unknown_share": 0.05, "max_error": None}
+        usual = {"stated_rate": 0.05, "expected_unknown_share": 0.05, "max_error": None}
         self.calibration = SimpleNamespace(rows=99, bound=None, **usual | calibration)
         self.batches = []
         self.entered, self.gate = threading.Event(), threading.Event()

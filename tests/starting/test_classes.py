@@ -16,7 +16,7 @@ from grod.serving.reloading import ModelFolder
 from grod.storage.saved import open_model
 from tests import tiny
 from tests.review.reviews import reviewing
-from tests.serving.fakes import labels, post, serving_folder
+from tests.serving.fakes import labels, metric, post, serving_folder
 
 TEXTS, LABELS = tiny.texts(20)
 CLEAR = ["refund the invoice fee", "courier parcel late", "password reset locked"]
@@ -36,7 +36,7 @@ def folder(tmp_path_factory, backbone):
 
 def test_descriptions_alone_route_and_reject(model):
     assert model.predict([*CLEAR, "zebra violin comet"]) == [*tiny.TOPICS, None]
-    assert model.promised_rate_ == 0
+    assert model.promised_rate_ is None
     assert model.evaluate(TEXTS, LABELS)["accuracy"] > 0.9
     assert model.decide(CLEAR, explain=True)[0].nearest == []
 
@@ -139,11 +139,15 @@ def test_the_command_trains_and_says_that_nothing_is_guaranteed(grod_cli, backbo
     assert "--classes" in grod_cli("train", "-o", tmp_path / "other").err
 
 
-def test_it_is_served_with_no_alarm_about_drift(folder):
+def test_it_is_served_with_no_stated_rate_and_no_alarm_about_drift(folder):
     with serving_folder(ModelFolder(folder, partial(open_model, to_serve=True))) as client:
         inputs = [*TEXTS, *tiny.off_topic()]
         assert labels(post(client, *inputs)) == grod.load(folder).predict(inputs)
-        assert not client.get("/health").json()["drift"]["drifting"]
+        drift = client.get("/health").json()["drift"]
+        assert drift["unknown_share"] > 0 and not drift["drifting"]
+        assert metric(client, "grod_unknown_share") == drift["unknown_share"]
+        for name in ("reject_rate", "expected_unknown_share"):
+            assert drift[name] is None and metric(client, f"grod_{name}") is None
 
 
 def test_a_review_gives_it_its_first_labels(folder, tmp_path):

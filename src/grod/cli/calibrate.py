@@ -84,8 +84,8 @@ def calibrate(
     elif bound and calibration.bounds_labels:
         target = f"a target of {100 * bound.max_error:g}% wrong among the labels that it gives"
         common.print_lines([f"Saved {model}, with {target}"])
-    elif bound:
-        routed, rate = 1 - calibration.expected_unknown_share, f"{100 * bound.max_error:g}%"
+    elif bound and (traffic := calibration.traffic):
+        routed, rate = traffic.routed / traffic.rows, f"{100 * bound.max_error:g}%"
         aim = "with at most" if is_guaranteed(calibration) else "with a target of"
         wrong = "wrong" if bound.against == "people" else f"unlike the teacher. {NOT_ACCURACY}"
         share = f"about {routed:.0%} of traffic, {aim} {rate} of that {wrong}"

@@ -79,7 +79,7 @@ def _candidates(bits: np.ndarray) -> np.ndarray:
 
 
 def _joined(groups: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """Union-find on all the pairs at once. SciPy has it, but an export runs without SciPy."""
+    """Union-find on all the pairs at once."""
     while (apart := groups[left] != groups[right]).any():
         left, right = groups[left[apart]], groups[right[apart]]
         np.minimum.at(groups, np.maximum(left, right), np.minimum(left, right))

@@ -89,9 +89,14 @@ class Calibration:
         return self.traffic.rows if self.traffic else len(self.scores)
 
     @property
-    def expected_unknown_share(self) -> float:
-        """The share of inputs like the calibration rows that is called unknown."""
-        return 1 - self.traffic.routed / self.traffic.rows if self.traffic else self.promised_rate
+    def expected_unknown_share(self) -> float | None:
+        """The share of inputs like the calibration rows that is called unknown, if any has told."""
+        return 1 - self.traffic.routed / self.traffic.rows if self.traffic else self.stated_rate
+
+    @property
+    def stated_rate(self) -> float | None:
+        """The rate to tell a user. A provisional threshold rejects a share that nobody knows."""
+        return self.promised_rate if self.provisional is None else None
 
     @property
     def promised_rate(self) -> float:

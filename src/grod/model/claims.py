@@ -217,10 +217,11 @@ def calibration_summary(detector: Detector, old: Calibration) -> dict[str, Any]:
         return shares | errors(traffic.wrong, traffic.answers)
 
     calibration, bound = detector.calibration, detector.calibration.bound
+    unknown_share = calibration.expected_unknown_share
     found = {
         "rows": calibration.rows,
-        "routed": 1 - calibration.expected_unknown_share,
-        "reject_rate": calibration.promised_rate,
+        "routed": None if unknown_share is None else 1 - unknown_share,
+        "reject_rate": calibration.stated_rate,
         "max_error": calibration.max_error,
         "confidence": bound and bound.confidence,
         "guaranteed": is_guaranteed(calibration),

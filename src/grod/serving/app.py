@@ -151,7 +151,7 @@ def _create_app(
                 drifting=drift.drifting,
                 unknown_share=drift.unknown_share,
                 expected_unknown_share=drift.expected_share,
-                reject_rate=calibration.promised_rate,
+                reject_rate=calibration.stated_rate,
                 recent_inputs=drift.recent_inputs,
             ),
         )

@@ -16,7 +16,7 @@ FALSE_ALARM = 0.001
 class DriftMonitor:
     """Compares the last `WINDOW` decisions with a share of unknowns that rests on `rows` rows."""
 
-    def __init__(self, expected_share: float, rows: int) -> None:
+    def __init__(self, expected_share: float | None, rows: int) -> None:
         self.expected_share = expected_share
         self.drifting = False
         self._rows = rows
@@ -33,28 +33,29 @@ class DriftMonitor:
 
     def observe(self, unknown: Sequence[bool]) -> None:
         self._recent.extend(unknown)
-        self.drifting = self._is_well_above() and self._chance() < FALSE_ALARM
+        if (expected := self.expected_share) is None:
+            return
+        self.drifting = self._is_well_above(expected) and self._chance(expected) < FALSE_ALARM
         self._quiet_for -= len(unknown)
         if self.drifting and self._quiet_for <= 0:
             self._quiet_for = WINDOW
             log.warning(
                 f"Drift: {self.unknown_share:.0%} of the last {self.recent_inputs} inputs were "
-                f"unknown, against an expected {self.expected_share:.1%}."
+                f"unknown, against an expected {expected:.1%}."
             )
 
-    def _is_well_above(self) -> bool:
+    def _is_well_above(self, expected: float) -> bool:
         if self.recent_inputs < FEWEST_INPUTS or not any(self._recent):
             return False
-        expected = self.expected_share
         return self.unknown_share >= min(2 * expected, (1 + expected) / 2)
 
-    def _chance(self) -> float:
+    def _chance(self, expected: float) -> float:
         """How often traffic like the calibration rows would give this many unknowns.
 
         A threshold that rejects j of n rows has a true rate of at most Beta(j + 1, n − j). A plain
         binomial test would ignore that spread, and cry wolf for small calibration sets.
         """
-        j = round(self.expected_share * self._rows)
+        j = round(expected * self._rows)
         if j == self._rows:
             return 1.0
         return beta_binomial_tail(sum(self._recent), self.recent_inputs, j + 1, self._rows - j)

@@ -59,7 +59,7 @@ class Monitor(Collector):
     def collect(self) -> Iterator[Metric]:
         """The figures that the model's folder and the log keep themselves."""
         folder, traffic, served = self._folder, self._traffic, self._folder.current
-        drift, reject_rate = served.drift, served.model.calibration.promised_rate
+        drift, reject_rate = served.drift, served.model.calibration.stated_rate
         for name, meaning, value in (
             ("unknown_share", "Recent share of unknowns.", drift.unknown_share),
             ("expected_unknown_share", "Share of unknowns at calibration.", drift.expected_share),
@@ -67,7 +67,8 @@ class Monitor(Collector):
             ("reject_rate", "Share of known inputs expected to be unknown.", reject_rate),
             ("model_stale", "1 while the folder holds a model that was refused.", folder.stale),
         ):
-            yield GaugeMetricFamily(f"grod_{name}", meaning, value)
+            if value is not None:
+                yield GaugeMetricFamily(f"grod_{name}", meaning, value)
         yield InfoMetricFamily("grod_model", "The model being served.", {"model": served.digest})
         yield by_outcome(
             "grod_reloads", "New models found.", loaded=folder.reloads, refused=folder.refusals

@@ -138,10 +138,13 @@ class Drift(BaseModel):
 
     drifting: bool = Field(description="Whether the share is well above the expected one.")
     unknown_share: float = Field(description="Among the recent inputs.")
-    expected_unknown_share: float = Field(
+    expected_unknown_share: float | None = Field(
         description="Among the calibration traffic. Without any, it is reject_rate."
     )
-    reject_rate: float = Field(description="The share of known inputs expected to be unknown.")
+    reject_rate: float | None = Field(
+        description="The share of known inputs expected to be unknown. It is null until labelled "
+        "rows have set the threshold."
+    )
     recent_inputs: int = Field(description="How many inputs the share is taken over.")
 
 

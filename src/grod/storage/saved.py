@@ -115,7 +115,7 @@ def write_model(model: Model, folder: Path, reuse: bool = True) -> Stored:
         "modality": model.modality,
         **detector_files.write_detector(model.detector, out),
         # For readers of the file: loading derives both from the calibration.
-        "promised_rate": calibration.promised_rate,
+        "promised_rate": calibration.stated_rate,
         "threshold": calibration.threshold if has_threshold else None,
         "info": asdict(model.info),
         "embedder": settings,

@@ -45,7 +45,8 @@ function target(health) {
     return `Its target is to differ from its teacher in no more than ${percent(health.max_error)} of the classes that it gives. Agreement is not accuracy.`;
   }
   if (health.max_error !== null) return `Its target is to be wrong in no more than ${percent(health.max_error)} of the classes that it gives.`;
-  if (health.drift.reject_rate === 0) return "No labelled examples have set its threshold, so nothing about its mistakes is guaranteed.";
+  if (health.drift.reject_rate === null) return "No labelled examples have set its threshold, so nothing about its mistakes is guaranteed.";
+  if (health.drift.reject_rate === 0) return "It has no threshold, so it never says “unknown”.";
   return `It is set to call about ${percent(health.drift.reject_rate)} of known inputs unknown by mistake.`;
 }
 
