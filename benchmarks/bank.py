@@ -46,13 +46,11 @@ def _dense_views(setup: Setup, name: str, most: int | None = None):
 
 def _reject_rates(setup: Setup, name: str, draws: int, tripled: bool, pool: int) -> list[float]:
     """Train on a random draw of the pool, and decide on all its other rows."""
-    from grod.embeddings import Embeddings
     from grod.model import ModelInfo
     from grod.options import Options
     from grod.training.assembling import transformer_model
 
     embedder, examples, views = _dense_views(setup, name, pool)
-    tokens = embedder.encoder.prepare(examples.inputs)[0] if examples.modality == "text" else []
     rates = []
     for seed in range(draws):
         order = np.random.default_rng(seed).permutation(len(examples))
@@ -63,9 +61,8 @@ def _reject_rates(setup: Setup, name: str, draws: int, tripled: bool, pool: int)
         info = ModelInfo(Options())
         model = transformer_model(embedder.views, info, rows, None)
         others = views.take(fresh)
-        if tokens:
-            lexical = model.embedder.lexicon.embed(tokens[i] for i in fresh)
-            others = Embeddings({**others, "lexical": lexical})
+        if examples.modality == "text":
+            others = model.embedder.completed(examples.subset(fresh).inputs, others)
         rates.append(100 * model.detector.decide(others).rejected.mean())
     return rates
 

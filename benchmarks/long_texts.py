@@ -28,7 +28,7 @@ def predict(setup: Setup) -> Iterator[str]:
             yield (
                 f"{runtime}, {ROWS} texts of {characters:,} characters: {seconds:.1f} s "
                 f"({seconds / first[0]:.2f}×), peak {memory:,.0f} MB beyond the texts "
-                f"({memory - first[1]:+,.0f})"
+                f"({memory / first[1]:.2f}×)"
             )
 
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import MINILM, Setup, isolated
+from grod.data.prepared import as_given
 from grod.embedders import Embedder
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "support_desk" / "train.csv"
@@ -27,13 +28,14 @@ class CachedEncoder(Embedder):
 
     modality = "text"
 
-    def __init__(self, real: Any, messages: list[str]) -> None:
-        self._real, self._embeddings = real, real.embed(messages)
+    def __init__(self, model: Any, messages: list[str]) -> None:
+        self._real, self._embeddings = model.embedder, model.embedder.embed(model.read(messages))
         self._index = {text: i for i, text in enumerate(messages)}
         self._rng = np.random.default_rng(0)
 
     def embed(self, inputs: Sequence[str]) -> Any:
-        found = self._embeddings.take([self._index[text.rpartition(" #")[0]] for text in inputs])
+        messages = (as_given(text).rpartition(" #")[0] for text in inputs)
+        found = self._embeddings.take([self._index[message] for message in messages])
         for view in found.values():
             view += NOISE * view.std() * self._rng.standard_normal(view.shape, np.float32)
         return found
@@ -94,7 +96,7 @@ def _review(work: Path, rows: int) -> dict[str, float]:
     truth, file = dict(zip(messages, labels, strict=True)), LabelFile(folder / "labels.csv", "text")
     versions, times = Versions(folder / "model", file.folder / "models", None), defaultdict(list)
     model = versions.open()
-    model = replace(model, embedder=CachedEncoder(model.embedder, messages))
+    model = replace(model, embedder=CachedEncoder(model, messages))
 
     def act(name: str, action: str, view: str, **body: Any) -> Any:
         body |= {"revision": session.revision, "place": {"view": view, "at": 0}}

@@ -40,7 +40,7 @@ def loop(sets: Sets, bot: str) -> dict:
     """Plain `train` on what a bot's builders wrote, and then the loop on its real traffic."""
     data = sets.examples(f"hint3/{bot}_v2_train")
     model = fit_model(data, None, None, Options(), ProcessGroup.join("cpu"))
-    model = replace(model, embedder=Remembering(model.embedder.views, model.embedder.lexicon))
+    model = replace(model, embedder=Remembering.of(model.embedder))
     traffic = sets.examples(f"hint3/{bot}_v2_test")
     whole = evaluate(model, traffic, {}).summary()
     return {

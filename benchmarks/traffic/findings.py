@@ -16,7 +16,7 @@ from grod._util.arrays import unit_length
 from grod.data import examples_from_lists, match_labels, read_examples
 from grod.detector.bank import Bank
 from grod.detector.calibration import Calibration
-from grod.embedders import Access
+from grod.embedders import Access, Embedder
 from grod.embeddings import Embeddings
 from grod.model.bank_rows import label_of
 from grod.options import Options
@@ -132,21 +132,22 @@ def hidden_classes(sets: Sets, seed: int) -> dict:
     }
 
 
-@dataclass(frozen=True)
-class Perturbing:
+@dataclass(eq=False)
+class Perturbing(Embedder):
     """Stands in for the encoder: a text that ends in N gets row N's real embeddings, with noise."""
 
     real: Embeddings
     rng: np.random.Generator
     modality = "text"
+    save = load = None  # It is never stored.
 
-    def embed(self, inputs: Sequence[str]) -> tuple[Embeddings, list[bool]]:
+    def embed(self, inputs: Sequence[str]) -> Embeddings:
         rows = [int(text.split()[-1]) % len(self.real["top"]) for text in inputs]
         views = {}
         for name, view in self.real.take(rows).items():
             noise = unit_length(self.rng.standard_normal(view.shape, np.float32))
             views[name] = view + NOISE * np.linalg.norm(view, axis=1, keepdims=True) * noise
-        return Embeddings(views), [False] * len(inputs)
+        return Embeddings(views)
 
 
 def many_rows(sets: Sets) -> dict:

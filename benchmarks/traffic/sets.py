@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,11 +16,10 @@ from grod.detector.bank import Bank
 from grod.embedders.batches import embed_all
 from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import DENSE_VIEWS, Embeddings
-from grod.encoders.lexical import Lexicon
 from grod.model import Model, ModelInfo
 from grod.model.bank_rows import bank_of
 from grod.options import Options
-from grod.training.assembling import transformer_model
+from grod.training.assembling import embedder_for, transformer_model
 from grod.training.fitting import fit_model
 
 UNKNOWN_MARKS = ("NO_NODES_DETECTED", "oos")
@@ -60,11 +59,11 @@ class Sets:
 
     @cached_property
     def embedder(self) -> TransformerEmbedder:
-        """The default frozen encoder, without the lexical view, which depends on the bank."""
+        """The default frozen encoder. It gives what depends on no bank: a first window's views."""
         data = examples_from_lists(list(map(str, range(20))), ["even", "odd"] * 10)
         options = Options(backbone=MINILM, method="frozen", reject_rate=0)
         embedder = fit_model(data, None, None, options, ProcessGroup.join("cpu")).embedder
-        return replace(embedder, lexicon=None)
+        return TransformerEmbedder(embedder.views)
 
     def __getitem__(self, name: str) -> Rows:
         examples = self.examples(name)
@@ -81,16 +80,18 @@ class Sets:
         return len(rows) / float(self._encoded(name, rows.examples)["cpu_seconds"][0])
 
     def frozen_model(self, rows: Rows) -> Model:
-        """What `train --method frozen` makes of these rows."""
-        info = ModelInfo(Options(backbone=MINILM, method="frozen"))
+        """What `train --method frozen --raw-text` makes of these rows.
+
+        A preparation depends on the bank, so no embeddings of prepared texts could be kept.
+        """
+        info = ModelInfo(Options(backbone=MINILM, method="frozen", raw_text=True))
         pair = (rows.examples, rows.embeddings)
         return transformer_model(self.embedder.views, info, pair, None)
 
     def bank(self, rows: Rows) -> Bank:
         """The bank of `frozen_model`, with no detector fitted on it."""
-        encoder, texts = self.embedder.encoder, rows.examples.inputs
-        embedder = replace(self.embedder, lexicon=Lexicon.fit(encoder, texts))
-        views = rows.embeddings.adding(lexical=embedder.lexicon.embed(encoder.prepare(texts)[0]))
+        embedder = embedder_for(self.embedder.views, rows.examples, Options())
+        views = embedder.completed(rows.examples.inputs, rows.embeddings)
         return bank_of(embedder, rows.examples, views, sorted(set(rows.examples.labels)))
 
     def _encoded(self, name: str, examples: Examples) -> dict[str, np.ndarray]:
@@ -107,17 +108,19 @@ class Sets:
 
 @dataclass(eq=False, repr=False)
 class Remembering(TransformerEmbedder):
-    """Runs the encoder once for each text. The lexical view is cheap, and changes in an update."""
+    """Encodes each first window once. The counted views are cheap, and change in an update."""
 
     seen: dict[str, Embeddings] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, embedder: TransformerEmbedder) -> "Remembering":
+        return cls(**{each.name: getattr(embedder, each.name) for each in fields(embedder)})
+
     def embed(self, inputs: Sequence[str], step: None = None) -> Embeddings:
         if new := [text for text in dict.fromkeys(inputs) if text not in self.seen]:
-            views = super().embed(new).only(*DENSE_VIEWS)
+            views = TransformerEmbedder(self.views).embed(new)
             self.seen.update({text: views.take([i]) for i, text in enumerate(new)})
-        rows, truncated = self.encoder.prepare(inputs)
-        views = Embeddings.join([self.seen[text] for text in inputs])
-        return Embeddings({**views, "lexical": self.lexicon.embed(rows)}, truncated)
+        return self.completed(inputs, Embeddings.join([self.seen[text] for text in inputs]))
 
 
 def ranks_in_class(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -129,7 +132,5 @@ def ranks_in_class(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def as_seen_by(model: Model, rows: Rows) -> Rows:
-    """The rows with the model's lexical view too."""
-    embedder = model.embedder
-    lexical = embedder.lexicon.embed(embedder.encoder.prepare(rows.examples.inputs)[0])
-    return Rows(rows.examples, Embeddings({**rows.embeddings, "lexical": lexical}))
+    """The rows with all the views of a model that `frozen_model` has made."""
+    return Rows(rows.examples, model.embedder.completed(rows.examples.inputs, rows.embeddings))
