@@ -100,7 +100,7 @@ def test_a_diff_counts_whole_sets_and_single_labels(grod_cli, tmp_path):
     old.save(tmp_path / "old"), new.save(tmp_path / "new")
     data = write_vectors(tmp_path / "a.csv", NEW_X, NEW_LABELS)
     shown = grod_cli("diff", tmp_path / "old", tmp_path / "new", data).out
-    assert f"{logins} fixed, 0 broken" in shown and "billing|login" in shown and "(none)" in shown
+    assert f"{logins} fixed, 0 broken" in shown and "billing|login" in shown and "gains" in shown
 
 
 def test_a_single_label_model_can_be_compared_with_its_successor():
@@ -122,6 +122,7 @@ def test_discovered_groups_become_labels(tmp_path):
     names = {group["rows"][0]: [group["name"]] for group in (first, second)}
     given = [[x for x in own if x not in tiny.TOPICS] for own in model.predict(topics[:, 11])]
     assert given == [names[1], names[11]]
+    assert not any(each.get("origin") == "group" for each in model.audit()["suspects"])
 
 
 @pytest.fixture

@@ -13,7 +13,11 @@ from grod.cli.tables import excerpt, section
 
 LISTED_CLASSES, LISTED_ROWS = 30, 15
 TOTALS = {"routed": "Routed", "wrong_among_routed": "Wrong among routed"}
-TOTALS |= {"wrong_among_given": "Wrong among given labels", "recall": "True labels found"}
+SET_TOTALS = TOTALS | {
+    "wrong_among_routed": "Routed with any label wrong or missed",
+    "wrong_among_given": "Wrong among given labels",
+    "recall": "True labels found",
+}
 OUTCOMES = {"broken": "Broken", "still wrong": "Changed, and still wrong", "fixed": "Fixed"}
 
 
@@ -47,7 +51,7 @@ def diff(
     if json:
         print(printable_json(found, 2))
     else:
-        common.print_lines(_lines(found))
+        common.print_lines(_lines(found, before.multi_label or after.multi_label))
 
 
 def _opened(name: str, device: str | None, embeddings_url: str | None) -> Any:
@@ -60,7 +64,7 @@ def _opened(name: str, device: str | None, embeddings_url: str | None) -> Any:
     )
 
 
-def _lines(found: dict[str, Any]) -> Iterator[str]:
+def _lines(found: dict[str, Any], several: bool) -> Iterator[str]:
     from grod.data.cells import counted
 
     changed, labelled = found["changed"], "fixed" in found
@@ -72,26 +76,31 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
     for key in found["before"]:
         shares = (found[side][key] for side in ("before", "after"))
         old, new = ("none" if share is None else f"{share:.1%}" for share in shares)
-        yield f"{TOTALS[key]}: {old} before, {new} now."
+        yield f"{(SET_TOTALS if several else TOTALS)[key]}: {old} before, {new} now."
     yield from section(
         "By class",
         ["class", ">gained", ">lost", *([">fixed", ">broken"] if labelled else [])],
         [[name, *(f"{n:,}" for n in each.values())] for name, each in found["classes"].items()],
         LISTED_CLASSES,
     )
-    columns = ["old", "new", "label"] if labelled else ["old", "new"]
     for kind, title in OUTCOMES.items() if labelled else [(None, "Changed")]:
         rows = [
-            [each["row"], *(_named(each, key) for key in columns), excerpt(each)]
+            {">row": each["row"], **_cells(each, several), "input": excerpt(each)}
             for each in changed
             if each.get("outcome") == kind
         ]
-        yield from section(title, [">row", *columns, "input"], rows, LISTED_ROWS)
+        if rows:
+            yield from section(title, [*rows[0]], [[*row.values()] for row in rows], LISTED_ROWS)
 
 
-def _named(change: dict[str, Any], key: str) -> str:
+def _cells(change: dict[str, Any], several: bool) -> dict[str, str]:
     from grod.data.joining import UNKNOWN_LABEL
     from grod.data.label_sets import label_set
 
-    decision = change.get(key, change.get("labels"))
-    return label_set(decision) if isinstance(decision, list) else decision or UNKNOWN_LABEL
+    if not several:
+        return {k: change[k] or UNKNOWN_LABEL for k in ("old", "new", "label") if k in change}
+    old, new = ({UNKNOWN_LABEL} if change[k] is None else {*change[k]} for k in ("old", "new"))
+    cells = {"gains": ", ".join(sorted(new - old)), "loses": ", ".join(sorted(old - new))}
+    if "labels" in change:
+        cells["labels"] = UNKNOWN_LABEL if change["labels"] is None else label_set(change["labels"])
+    return cells

@@ -36,6 +36,7 @@ _LAST_FIELDS = ("alternatives", "truncated")
 _LAST_EXPLANATIONS = ("words", "read_as", "margin")
 # The table's widths come from its first rows: no more than the predictor decides at once.
 _MEASURED_ROWS = 32
+_WIDEST_SET = 48  # A longer list of labels pushes only its own line aside.
 _HELD_ERRORS = 1_000
 _READ_WIDTH = 300
 
@@ -147,6 +148,8 @@ def _table(pairs: Pairs) -> Iterator[str]:
     remaining = iter(pairs)
     head = list(islice(remaining, _MEASURED_ROWS))
     width = max([len("decision"), *(cell_len(_decision(prediction)) for _, prediction in head)])
+    if any(prediction.labels is not None for _, prediction in head):
+        width = min(width, _WIDEST_SET)
 
     def line(row: Any, decision: str, confidence: str, p_value: str, shown: str) -> str:
         padding = " " * (width - cell_len(decision))

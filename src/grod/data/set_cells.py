@@ -20,7 +20,7 @@ from grod.errors import InputError
 
 log = logging.getLogger(__name__)
 
-_NOT_LABELLED = f"it is not labelled; for a row to which no label applies, write {NO_LABELS} or []"
+_NOT_LABELLED = f"it is not labelled; {NO_LABELS} says that no label applies"
 
 
 class UnusableName(InputError):
@@ -50,7 +50,7 @@ class SetReader:
         whole = self._known | {label_key(item) for x in lists for item in x or ()}
         is_own = any(origin_of(r.columns.get(self._origin or "")) for r in records)
         self._separator = self._choose_separator(texts, whole, is_own)
-        if self._separator:
+        if request.label_separator or any(split_names(x, self._separator)[1:] for x in texts):
             table.layout["label_separator"] = self._separator
 
     def _choose_separator(self, texts: list[str], whole: set[str], is_own: bool) -> str | None:
@@ -126,7 +126,7 @@ class SetReader:
 
     def report(self, examples: Examples) -> None:
         source = self._table.source
-        if self._separator and any(SEPARATOR in label for label in examples.labels):
+        if "label_separator" in self._table.layout and not self._request.label_separator:
             log.info(f"{source}: labels are separated by {quoted(self._separator)}.")
         if self._choice.one_hot:
             self._report_columns(self._choice.one_hot, examples)

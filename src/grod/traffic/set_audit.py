@@ -9,6 +9,7 @@ import numpy as np
 
 from grod.data.joining import UNKNOWN_LABEL
 from grod.data.label_sets import label_set
+from grod.data.origins import GROUP
 from grod.detector.bank import UNASKED, UNKNOWN, Bank
 from grod.detector.cuts import with_cuts
 from grod.detector.label_targets import group_marks
@@ -37,6 +38,8 @@ def doubted_sets(
     """Each suspect row with what is wrong in it, the most suspect first. `votes` are by row."""
     has, unknown = np.asarray(bank.marks) == 1, bank.classes == UNKNOWN
     doubts = _doubts(votes[:, :UNKNOWN], has, distinct) * (given != has)
+    # Whoever named a group did not mean to list the other labels of its rows.
+    doubts[(np.array(bank.origins, str) == GROUP)[:, None] & (bank.marks == UNASKED)] = 0
     # Unknowns need not resemble each other, so one is suspect only if it would be given a label.
     doubts[unknown & rejected] = 0
     as_unknown = votes[:, UNKNOWN] * (~unknown & (votes.argmax(axis=1) == len(bank.labels)))
