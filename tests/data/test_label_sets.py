@@ -60,6 +60,10 @@ FILES = {
     "columns.csv": to_csv(
         [("text", "desk", *NAMES), *((TEXTS[i], "ab"[i % 2], *m) for i, m in enumerate(MARKS))]
     ),
+    "numbered.csv": to_csv(
+        [("text", "tag_1", "tag_2", "tag_3"), *([t, *x, "", "", ""][:4] for t, x in ROWS)]
+    ),
+    "a list among strings.csv": table(["[card]", *map(";".join, SETS[1:])]),
     "savetxt.csv": to_csv(
         [("text", *NAMES), *((t, *(f"{x:e}" for x in MARKS[i])) for i, t in enumerate(TEXTS))]
     ),
@@ -309,6 +313,14 @@ def test_lists_of_numbers_are_labels_and_no_matrix():
     examples = given_examples(TEXTS[:5], y, multi_label=True)
     assert examples.labels == ["0|1", "2", "1|2", "(none)"] and examples.skipped[0].row == 5
     assert label_values(None, y, examples, ["0", "1", "2"]) == {"0": 0, "1": 1, "2": 2}
+
+
+def test_among_more_known_labels_0_and_1_are_two_of_them(write):
+    known = {"multi_label": True, "known": KnownLabels((0, 1, 2), of_model=True)}
+    assert given_examples(["a text"], [[0, 1]], **known).labels == ["0|1"]
+    assert read_examples(write(table(["[0, 1]"] * 2)), **known).labels == ["0|1"] * 2
+    with pytest.raises(InputError, match="2 columns, where 3 are needed"):
+        given_examples(["a text"], np.array([[0, 1]]), **known)
 
 
 def test_real_sets_read_right(shared):

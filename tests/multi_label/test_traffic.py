@@ -186,3 +186,9 @@ def test_a_separator_is_remembered_for_later_files(grod_cli, backbone, tmp_path)
     assert grod_cli("train", train, *options, "--label-separator", "/").status == 0
     more = tiny.write_csv(tmp_path / "b.csv", ["zebra violin", "tuba"], ["music/zoo", "music"])
     assert "New classes: 'music', 'zoo'" in grod_cli("update", tmp_path / "model", more).out
+
+
+def test_compare_refuses_several_labels_and_says_what_takes_them(grod_cli, tmp_path):
+    data = tiny.write_csv(tmp_path / "a.csv", TEXTS, [";".join(own) for own in LABELS])
+    done = grod_cli("compare", data, "--test", data, "-o", tmp_path / "study")
+    assert done.status == 2 and "Use grod train --multi-label" in done.err

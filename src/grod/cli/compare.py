@@ -57,6 +57,7 @@ def compare(
     methods, scores, seeds or sets of unknowns: no finished run is trained again.
     """
     from grod.cli.writers import check_unprotected
+    from grod.data.reading import MultiLabelData
     from grod.operations import Data, read_unknowns
     from grod.studies.folder import open_folder
 
@@ -66,13 +67,14 @@ def compare(
     inputs = (train, test, val, outliers, options.backbone, *sources.values())
     check_unprotected(output, [Path(name) for name in inputs if name])
     with open_folder(output) as folder:
-        known, *others = common.read_training_data(
-            [train],
-            val,
-            outliers,
-            options,
-            common.reading(text_column, None, label_column, encoding),
-        )
+        reading = common.reading(text_column, None, label_column, encoding)
+        try:
+            known, *others = common.read_training_data([train], val, outliers, options, reading)
+        except MultiLabelData as error:
+            raise InputError(
+                "grod compare needs one label a row, and this is multi-label data. Use grod train "
+                "--multi-label and grod evaluate."
+            ) from error
         if known.modality not in ("text", "image"):
             raise InputError(
                 f"grod compare fine-tunes a backbone on texts or images, and {known.source} holds "

@@ -63,7 +63,11 @@ def _cleaned(examples: Examples) -> list[dict[str, Any]]:
     from grod.preparation import clean
 
     texts = zip(examples.rows, examples.inputs, strict=True)
-    found = ((row, text, clean(text, examples.multi_label)) for row, text in texts if isinstance(text, str))
+    found = (
+        (row, text, clean(text, examples.multi_label))
+        for row, text in texts
+        if isinstance(text, str)
+    )
     return [
         {"row": row, "read_as": read[:_PREVIEW_WIDTH]}
         for row, text, read in found

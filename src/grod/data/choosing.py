@@ -36,6 +36,8 @@ class Choice(NamedTuple):
     search: ImageSearch | None = None
     # The other columns that are worth keeping.
     others: tuple[str, ...] = ()
+    # Further columns that hold one label each, as `tag_2` does beside `tag_1`.
+    more_labels: tuple[str, ...] = ()
 
 
 def choose_columns(table: Table, sample: Sequence[Row], request: Request) -> Choice:
@@ -73,22 +75,22 @@ class _Chooser(Picker):
         modality = "vector" if vectors else "image" if search else self._modality(first)
         if joined and any(self._modality(column) != "text" for column in sources):
             raise InputError(f"Only texts can be joined. Give {option('text_column')} one column.")
-        classes = None
+        classes, more = None, []
         others = [c for c in self.columns if c not in sources]
         if request.takes_labels and label is None:
-            label, classes = LabelPicker(self.table, self.sample, request, self.columns).choose(
-                others
-            )
+            picker = LabelPicker(self.table, self.sample, request, self.columns)
+            label, classes = picker.choose(others)
+            more = [c.name for c in picker.numbered_after(label)] if label else []
         self._warn_of_answers(label)
         if classes:
             self.table.layout["one_hot"] = list(classes)
         if search:
             self.table.layout["images"] = search.folders(first.texts[:_TRIED_NAMES])
         rest = tuple(column.name for column in joined)
-        others = [c for c in others if c is not label and c.name not in (classes or ())]
+        others = [c for c in others if c is not label and c.name not in (classes or more)]
         kept = tuple(c.name for c in others if not c.is_heavy)
         name = label.name if label else None
-        return Choice(first.name, name, modality, rest, classes, search, kept)
+        return Choice(first.name, name, modality, rest, classes, search, kept, tuple(more))
 
     def _warn_of_answers(self, label: Column | None) -> None:
         answers, source = answer_columns(self.table.columns), self.table.source

@@ -1,6 +1,6 @@
 """Labels as scikit-learn holds several: a matrix of 0 and 1 with a column for each label."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,8 @@ def label_rows(y: Any, known: Sequence[Any]) -> list[Any]:
         if _is_matrix(y) and (is_frame(y) or _dense(y).dtype.kind in "fiu"):
             raise InputError(f"A matrix of labels may hold only 0 and 1{_first_fault(y)}.")
         return list(y)
+    if not _is_matrix(y) and are_labels_0_and_1(filter(None, map(as_list, y)), known):
+        return list(y)
     if not is_frame(y) or columns == list(range(len(columns))):
         columns = column_labels(len(columns), known)
     if (marks := _marks(y) if _is_matrix(y) else None) is not None:
@@ -47,11 +49,17 @@ def label_rows(y: Any, known: Sequence[Any]) -> list[Any]:
     return [row and [columns[k] for k in marked_positions(row)] for row in lists]
 
 
+def are_labels_0_and_1(rows: Iterable[list[Any]], known: Sequence[Any]) -> bool:
+    """Among more than two known labels, `[0, 1]` is a list of two, and no row of marks."""
+    return len(known) > 2 and all(sorted(map(str, row)) == ["0", "1"] for row in rows)
+
+
 def column_labels(width: int, known: Sequence[Any]) -> list[Any]:
     """What unnamed columns stand for: the `known` labels in order, or else their positions."""
     if len(known) == width:
         return list(known)
-    if all((label_name(name) or "").isdecimal() for name in known):
+    names = [label_name(name) or "" for name in known]
+    if all(name.isdecimal() and int(name) < width for name in names):
         return list(range(width))
     raise InputError(
         f"The labels are marks in {counted(width, 'column')}, where {len(known):,} are needed: one "

@@ -1,5 +1,6 @@
 """Choose the label column, or the one-hot columns that stand for it."""
 
+import string
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -38,14 +39,25 @@ class LabelPicker(Picker):
             self.request,
             [c for c in columns if not (c.holds_origins or c.name in self.answers.values())],
         )
+        later = [other for c in columns for other in self.numbered_after(c)]
         with suppress(*(() if request.labelled else (InputError,))):
             classes = self._one_hot(columns)
-            label = None if classes else self._label(columns)
+            label = None if classes else self._label([c for c in columns if c not in later])
             values = label.values if label else (classes or {}).values()
             name = label.name if label else None
             if request.labelled or are_true_labels(name, values, request):
                 return label, classes
         return None, None
+
+    def numbered_after(self, first: Column) -> list[Column]:
+        """`tag_2` and `tag_3` after `tag_1`, where a row may have several labels."""
+        if not self.request.multi_label or first.holds_marks:
+            return []
+        stem = first.name.rstrip(string.digits)
+        if names.rank(stem, names.LABEL_NAMES) is None:
+            return []
+        later = self.columns[self.columns.index(first) + 1 :]
+        return [c for c in later if c.name.rstrip(string.digits) == stem != first.name]
 
     def _one_hot(self, columns: list[Column]) -> dict[str, str] | None:
         """The classes, if the labels are columns of 0 and 1 and no one column is the label."""

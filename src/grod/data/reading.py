@@ -35,6 +35,10 @@ _SEVERAL_LABELS = "it has several labels"
 _MULTI_LABEL_SHARE = 0.1
 
 
+class MultiLabelData(InputError):
+    """Data with several labels a row, where one was expected."""
+
+
 def read_examples(
     source: Any,
     *,
@@ -180,7 +184,7 @@ def _refuse_multi_label(examples: Examples, request: Request) -> None:
     rows = sorted(skipped + [row for row, label in kept if label in several])
     if rows and len(rows) >= _MULTI_LABEL_SHARE * (len(examples) + len(skipped)):
         advice = f", or choose one column with {option('label_column')}"
-        raise InputError(
+        raise MultiLabelData(
             f"{examples.source} is multi-label data: there are several labels in "
             f"{counted(len(rows), 'row')} ({listing(rows)}). {request.multi_label_advice} "
             f"Otherwise keep one label a row{advice if examples.columns[2:] else ''}."

@@ -122,6 +122,7 @@ def _describe(table: Table, choice: Choice) -> str:
     found = describe_layout(table.layout)
     if table.fixed:
         return found
-    label = f", label column {quoted(choice.label)}" if choice.label else ""
+    labels = " + ".join(map(quoted, (choice.label, *choice.more_labels)))
+    label = f", label column {labels}" if choice.label else ""
     inputs = " + ".join(map(quoted, (choice.input, *choice.joined)))
     return f"{found}; {choice.modality} column {inputs}{label}"

@@ -8,7 +8,7 @@ from grod.data.cells import counted, is_blank, listing, plain, quoted
 from grod.data.choosing import Choice
 from grod.data.decided import answer_columns
 from grod.data.examples import Examples, Record
-from grod.data.indicators import column_labels
+from grod.data.indicators import are_labels_0_and_1, column_labels
 from grod.data.label_lists import are_marks, as_list, listed, marked_positions
 from grod.data.label_sets import NO_LABELS, SEPARATOR, label_set
 from grod.data.labels import checked_label, label_key, label_name
@@ -38,13 +38,11 @@ class SetReader:
         self._origin = origin_column(table.columns)
         self._known = set(map(label_key, request.known.names))
         self._blanks = self._rows = 0
-        cells = [plain(r.columns.get(choice.label or "")) for r in records if r.input is not None]
+        cells = [plain(self._cell(r.columns)) for r in records if r.input is not None]
         # Where a list can be empty, a missing one says something else.
         self._has_lists = any(as_list(cell) is not None for cell in cells)
         lists = [self._listed(cell) for cell in cells if not is_blank(cell)]
-        self._columns = None
-        if not table.fixed and None not in lists and are_marks(x or [] for x in lists):
-            self._columns = column_labels(len(lists[0] or ()), request.known.names)
+        self._columns = self._marked_labels([x or [] for x in lists])
         self.spells_out_sets = bool(choice.one_hot) or any(x is not None for x in lists)
         texts = [x for x in cells if isinstance(x, str) and x.strip() and self._listed(x) is None]
         whole = self._known | {label_key(item) for x in lists for item in x or ()}
@@ -53,16 +51,28 @@ class SetReader:
         if request.label_separator or any(split_names(x, self._separator)[1:] for x in texts):
             table.layout["label_separator"] = self._separator
 
+    def _marked_labels(self, rows: list[list[Any]]) -> list[Any] | None:
+        """What each position stands for, if the cells are lists of 0 and 1."""
+        known = self._request.known.names
+        if self._table.fixed or self._choice.more_labels or are_labels_0_and_1(rows, known):
+            return None
+        return column_labels(len(rows[0]), known) if are_marks(rows) else None
+
     def _choose_separator(self, texts: list[str], whole: set[str], is_own: bool) -> str | None:
         request, table = self._request, self._table
         if request.label_separator is not None:
             return request.label_separator
-        if table.whole_labels or self.spells_out_sets:
+        if table.whole_labels or self._has_lists:
             return request.known.separator
         if self._answers or is_own:  # What grod joined says nothing of what a person typed.
             texts = [name for text in texts for name in split_names(text, SEPARATOR)]
         # The names that grod gives to groups have spaces.
         return find_separator(texts, whole, request.known.separator, table.source, not is_own)
+
+    def _cell(self, cells: dict[str, Any]) -> Any:
+        choice = self._choice
+        first = cells.get(choice.label or "")
+        return [first, *map(cells.get, choice.more_labels)] if choice.more_labels else first
 
     def _listed(self, cell: Any) -> list[Any] | None:
         items = listed(cell)
@@ -94,7 +104,7 @@ class SetReader:
             if is_set(cells.get("Unlabeled")):
                 raise InputError("it is marked 'Unlabeled'")
             return marked_classes(cells, choice.one_hot)
-        given = cells.get(choice.label or "")
+        given = self._cell(cells)
         cell = plain(given)
         is_own = bool(self._answers or origin_of(cells.get(self._origin or "")))
         if is_blank(cell):
