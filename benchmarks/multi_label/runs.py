@@ -76,10 +76,17 @@ def _setfit(setup: Setup, train: pd.DataFrame, test: pd.DataFrame) -> list:
     return marks.inverse_transform(tested >= cut)
 
 
+def _kept(setup: Setup, train: pd.DataFrame, test: pd.DataFrame) -> list:
+    """With the defaults. The model is kept, since it takes long to train."""
+    if not (folder := setup.work / f"tagger-{len(train)}").exists():
+        _fitted(train).save(folder)
+    return _given(grod.load(folder), test)
+
+
 TOOLS = {
     "frozen": lambda _, train, test: _given(_fitted(train, method="frozen"), test),
     "tuned": lambda _, train, test: _given(_fitted(train, method="grod"), test),
-    "default": lambda _, train, test: _given(_fitted(train), test),
+    "default": _kept,
     "tfidf": _tfidf,
     "setfit": _setfit,
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
@@ -15,8 +15,6 @@ from grod.methods.tensors import at_least_single
 from grod.synthesis import synthesize
 
 UNKNOWN_LOGIT = -4.0  # where the unknown output starts, for every input
-# Pooled features are short, so the head's weights are large, and would barely move at its rate.
-HEAD_LR_FACTOR = 10
 
 
 class BinaryCrossEntropy(LinearMethod):
@@ -42,9 +40,6 @@ class BinaryCrossEntropy(LinearMethod):
         logits, marks = self.logits(features)[:, : self.num_classes].cpu(), labels[:, :-1]
         right = marks.flatten()[logits.flatten().argsort(descending=True)].cumsum(dim=0)
         return float((2 * right / (torch.arange(1, len(right) + 1) + marks.sum())).max())
-
-    def parameter_groups(self, lr: float, head_lr: float) -> list[dict[str, Any]]:
-        return super().parameter_groups(lr, HEAD_LR_FACTOR * head_lr)
 
 
 class BinaryGrod(BinaryCrossEntropy):
