@@ -19,8 +19,8 @@ def recorded(saved):
     """The inputs, and what the model said of them. An export shares its model's."""
     record = saved.with_name(f"{saved.name.removesuffix('-export')}.json")
     content = json.loads(record.read_text(encoding="utf-8"))
-    is_text = saved.name.startswith("text")
-    return [x if is_text else FORMAT_1 / x for x in content["inputs"]], content["predictions"]
+    is_image = saved.name.startswith("image")
+    return [FORMAT_1 / x if is_image else x for x in content["inputs"]], content["predictions"]
 
 
 def check_answers(folder, saved):
@@ -32,6 +32,7 @@ def check_answers(folder, saved):
     assert [each.ood_score for each in found] == pytest.approx(scores, abs=1e-4 * span)
     for each, expected in zip(found, predictions, strict=True):
         assert [entry["row"] for entry in each.nearest] == expected.pop("nearest_rows")
+        assert each.labels == expected.pop("labels", None)
         assert {key: getattr(each, key) for key in expected} == pytest.approx(expected, abs=1e-3)
 
 
@@ -72,3 +73,11 @@ def test_format_2_can_be_updated(name):
     poems = [text + " opera" for text in tiny.off_topic(20, seed=7)]
     model = grod.load(RELEASED / "format-2" / name).calibrate(reject_rate=0)
     assert model.update(poems, ["poem"] * 20).predict(poems[:3]) == ["poem"] * 3
+
+
+@pytest.mark.parametrize("name", ["text-frozen", "text-bounded-export", "text-tagger"])
+def test_format_3_can_be_updated(name):
+    poems = [text + " opera" for text in tiny.off_topic(20, seed=7)]
+    model = grod.load(RELEASED / "format-3" / name).calibrate(reject_rate=0)
+    found = model.update(poems, ["poem"] * 20).decide(poems[:3])
+    assert [each.label for each in found] == ["poem"] * 3
