@@ -2,6 +2,7 @@ import copy
 import logging
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import MultiLabelBinarizer
@@ -170,6 +171,17 @@ def test_older_rows_do_not_count_against_a_new_label():
     assert (updated._fitted().detector.bank.marks[: len(X), 2] == UNASKED).all()
     updated.update(X, Y)
     assert (updated._fitted().detector.bank.marks != UNASKED).all()
+
+
+def test_a_named_group_keeps_the_old_labels_that_it_plainly_has_and_gains_no_others(model):
+    def texts(seed):
+        poems = tiny.off_topic(20, seed)
+        return [*poems[:15], *(f"{x} invoice refund charge price receipt" for x in poems[15:])]
+
+    group = pd.DataFrame({"vector": bag_of_words(texts(0)).tolist(), "label": "poem"})
+    updated = copy.copy(model).update(group.assign(origin="group")).calibrate(reject_rate=0)
+    found = [*map(sorted, updated.predict(bag_of_words(texts(1))))]
+    assert found[:15].count(["poem"]) >= 14 and found[15:].count(["billing", "poem"]) >= 4
 
 
 def test_labels_merge_and_go(model):

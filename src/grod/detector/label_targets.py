@@ -25,6 +25,8 @@ UNASKED_RIDGE = 1.0
 # The guess rises from 0 to 1 between these shares of the vote of the rows that have the label.
 GUESSED_BETWEEN = (0.3, 0.7)
 GUESSING_ROUNDS = 3
+# Those shares make up for the many rows that pull the vote down. Few rows do not, and need more.
+STRICTER_BY, MANY_UNASKED = 0.35, 0.7
 
 
 def view_weights(weights: Mapping[str, float]) -> dict[str, float]:
@@ -79,15 +81,17 @@ def _guessed(targets: np.ndarray, groups: int, between: Between) -> np.ndarray:
     rows = np.r_[tried, asked[:TRIAL_ROWS], groups : len(targets)]
     ridges = np.where(is_unasked[rows], UNASKED_RIDGE, RIDGES[0])
     having = targets[rows] * (rows < groups)[:, None]
+    shift = np.interp(len(unasked) / groups, (0, MANY_UNASKED), (STRICTER_BY, 0))
+    ramp = np.add(GUESSED_BETWEEN, shift)
     for _ in range(GUESSING_ROUNDS):
         coefficients, left_out = _left_out(targets, rows, ridges, between)
         # One imagined row with a full vote keeps a label of very few rows from spreading.
         usual = ((np.vecdot(having.T, left_out.T) + 1) / (having.sum(axis=0) + 1)).clip(min=0.1)
-        targets[tried] = np.interp(left_out[: len(tried)] / usual, GUESSED_BETWEEN, (0, 1))
+        targets[tried] = np.interp(left_out[: len(tried)] / usual, ramp, (0, 1))
     rest = unasked[len(tried) :]
     for part in map(rest.__getitem__, chunks(len(rest))):
         votes = between(part, rows) @ coefficients
-        targets[part] = np.interp(votes / usual, GUESSED_BETWEEN, (0, 1))
+        targets[part] = np.interp(votes / usual, ramp, (0, 1))
     return targets
 
 
