@@ -205,3 +205,30 @@ def test_the_api_docs_work_from_this_server_alone_and_log_nothing(page, tmp_path
         assert loaded and all(url.startswith(str(client.base_url)) for url in loaded)
         assert client.get("/health").json()["drift"]["recent_inputs"] == 0
     assert logged(tmp_path / "log.jsonl") == []
+
+
+class Tagger(ColourModel):
+    """Gives every colour that a text names, and withholds those of "purple"."""
+
+    multi_label = True
+
+    def answer(self, word, explain):
+        labels = [x for x, name in zip(self.labels, ("red", "blue"), strict=True) if name in word]
+        unknown = word in ("purple", "weather")
+        fields = {"labels": labels, "label": next(iter(labels), None), "unknown": unknown}
+        margin = -3.0 if word == "weather" else 2.0
+        return super().answer(word, explain) | fields | {"margin": margin, "also": []}
+
+
+def test_several_labels_none_and_unknown_are_told_apart(page):
+    with serving(Tagger(max_error=0.1)) as client:
+        cards = try_lines(page, client.base_url, "red and blue", "red", "hi", "purple", "weather")
+        badges = [card.locator(".badge").all_inner_texts() for card in cards]
+        assert badges == [["red", BLUE], ["red"], ["no label"], ["unknown"], ["unknown"]]
+        assert [card.locator(".withheld").count() for card in cards] == [0, 1, 2, 2, 2]
+        assert "not sure enough" in cards[3].inner_text() and "unlike" in cards[4].inner_text()
+        assert "10% of the labels" in page.locator("#about").inner_text()
+        assert "class" not in page.locator("#results").inner_text()
+        page.get_by_role("button", name="red 2").click()
+        assert page.get_by_role("article").count() == 2 and serious_violations(page) == []
+        assert "`labels`" in client.get("/openapi.json").json()["info"]["description"]

@@ -200,7 +200,7 @@ def _explanation(prediction: Prediction) -> Iterator[str]:
         proviso = ", if it is of any" * prediction.unknown
         yield printable(f"top classes{proviso}: {', '.join(classes)}")
     if (margin := prediction.margin) is not None and not prediction.unreadable:
-        side = "past" if prediction.unknown else "inside"
+        side = "past" if margin < 0 else "inside"
         yield f"margin: {abs(margin):.2f} standard deviations {side} the threshold"
     for near in prediction.nearest or []:
         shown = printable(excerpt(near))

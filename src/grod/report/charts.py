@@ -22,6 +22,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 from grod.detector.routing import error_interval, routing_curve
 from grod.report.feature_map import FeatureMap, map_features
 from grod.report.findings import Findings
+from grod.report.label_findings import LabelFindings
 from grod.traffic.routed import Evaluated, Share
 
 INK, KNOWN, FAINT = "#1c2430", "#2f6fbd", "#c3cbd6"
@@ -34,7 +35,7 @@ UNKNOWN_MARKS = {"x": "×", "+": "+", "1": "Y", "*": "★"}
 FEWEST_BINS, MOST_BINS = 20, 50
 LARGEST_REJECTED_SHARE = 0.3
 CURVE_POINTS = 400
-SCORE_TITLE = "OOD score"
+SCORE_TITLE, RISK_TITLE = "OOD score", "Risk (the OOD score, plus doubt between classes)"
 STYLE = {
     "font.size": 10,
     "text.color": INK,
@@ -69,30 +70,44 @@ def draw_charts(findings: Findings) -> dict[str, Chart]:
     """Every chart that the data allows, by name."""
     with style.context(["default", STYLE]):
         charts = {"histogram": _histogram(findings), "trade_off": _trade_off(findings)}
-        if findings.traffic:
-            charts["routing"] = _routing(findings, findings.traffic)
         if findings.ood:
             charts |= {"roc": _roc(findings), "precision_recall": _precision_recall(findings)}
+        if isinstance(findings, LabelFindings):
+            if len(findings.routing()[0]) and findings.rows.label_shares["recall"].total:
+                charts["giving"] = _giving(findings)
+            return charts
+        if findings.traffic:
+            charts["routing"] = _routing(findings, findings.traffic)
         if (layout := map_features(findings)) is not None:
             charts["map"] = _map(findings, layout)
     return charts
 
 
 def _routing(findings: Findings, traffic: Evaluated) -> Chart:
-    axes = _axes("Share of traffic routed", "Wrong, of those routed")
-    routed, wrong = findings.routing()
-    drawn = np.unique(np.linspace(0, len(routed) - 1, CURVE_POINTS).round().astype(int))
-    routed, wrong = routed[drawn], wrong[drawn]
-    shares, (low, high) = routed / routed[-1], error_interval(wrong, routed)
+    axes, now = _axes("Share of traffic routed", "Wrong, of those routed"), traffic.shares
+    shares = findings.routing()[0] / len(traffic.classes)
+    return _errors(axes, findings, shares, now["routed"], now["wrong_among_routed"])
+
+
+def _giving(findings: LabelFindings) -> Chart:
+    axes, now = _axes("True labels found", "Wrong, of the labels given"), findings.rows.label_shares
+    shares = np.subtract(*findings.routing()) / now["recall"].total
+    return _errors(axes, findings, shares, now["recall"], now["wrong_among_given"])
+
+
+def _errors(axes: Axes, findings: Findings, shares: np.ndarray, kept: Share, error: Share) -> Chart:
+    """The error at each threshold against these shares, and this model's own point."""
+    drawn = np.unique(np.linspace(0, len(shares) - 1, CURVE_POINTS).round().astype(int))
+    shares, answers, wrong = (each[drawn] for each in (shares, *findings.routing()))
+    low, high = error_interval(wrong, answers)
     axes.fill_between(shares, low, high, color=KNOWN, alpha=0.15, linewidth=0)
-    axes.plot(shares, wrong / routed, color=KNOWN)
-    limits = [each for each in findings.limits() if each.routed.count]
-    points = np.array([[x.routed.value for x in limits], [x.wrong.value for x in limits]])
+    axes.plot(shares, wrong / answers, color=KNOWN)
+    limits = [each for each in findings.limits() if each.kept.count]
+    points = np.array([[x.kept.value for x in limits], [x.wrong.value for x in limits]])
     axes.plot(*points, "D", color=INK, markersize=4, clip_on=False)
-    now = traffic.shares
-    _mark(axes, now["routed"], now["wrong_among_routed"], UNKNOWN_COLOURS[0])
+    _mark(axes, kept, error, UNKNOWN_COLOURS[0])
     # On the left, a few rows make any interval huge.
-    top = max(high[shares >= 0.5].max(), now["wrong_among_routed"].value or 0)
+    top = max(high[shares >= shares[-1] / 2].max(), error.value or 0)
     axes.set(xlim=(0, 1), ylim=(0, min(1.15 * top, 1.02)))
     legend = [Key("at each threshold, with its 95% interval", KNOWN, "━")]
     legend += [Key("the limits in the table", INK, "◆")] if limits else []
@@ -100,12 +115,7 @@ def _routing(findings: Findings, traffic: Evaluated) -> Chart:
 
 
 def _histogram(findings: Findings) -> Chart:
-    title = (
-        "Risk (the OOD score, plus doubt between classes)"
-        if findings.calibration.bound
-        else SCORE_TITLE
-    )
-    axes = _axes(title, "Share of the set's inputs")
+    axes = _axes(RISK_TITLE if findings.weighs_doubt else SCORE_TITLE, "Share of the set's inputs")
     scored = [(Key("known inputs", KNOWN), findings.known), *_unknowns(findings)]
     sets = [(key, findings.thresholded(each)) for key, each in scored]
     threshold = findings.calibration.threshold
@@ -147,7 +157,7 @@ def _trade_off(findings: Findings) -> Chart:
         axes.plot(1 - accepted / len(known), 1 - wrong / accepted, color=KNOWN)
         _mark(axes, now, findings.accepted_accuracy, KNOWN)
         axes.set_ylim(top=1 + 0.02 * (1 - min(axes.get_ylim()[0], 0.9)))
-        legend.append(Key("accuracy on the known inputs accepted", KNOWN))
+        legend.append(Key("the share of accepted known inputs whose whole answer is right", KNOWN))
     axes.set_xlim(-0.008, min(1, max(LARGEST_REJECTED_SHARE, 1.3 * (now.value or 0))))
     return Chart(_svg(_in_percent(axes)), legend)
 

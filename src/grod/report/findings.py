@@ -69,7 +69,7 @@ class Limit:
     """What a bound on wrong routings would do, if it were set on the test traffic."""
 
     max_error: float
-    routed: Share
+    kept: Share  # of the traffic
     wrong: Share
 
 
@@ -84,6 +84,11 @@ class Findings:
         self.routed_right = _share(self.correct & ~self.rejected)
         self.accepted_accuracy = _share(self.correct[~self.rejected])
         self.caught = {name: _share(each.decisions.rejected) for name, each in self.ood.items()}
+
+    @property
+    def weighs_doubt(self) -> bool:
+        """Whether the threshold is on the risk, and not on the OOD score alone."""
+        return bool(self.calibration.bound) and not self.calibration.bounds_labels
 
     def thresholded(self, rows: Evaluated) -> np.ndarray:
         return self.calibration.risks(rows.decisions)
@@ -122,11 +127,12 @@ class Findings:
         calibration = self.calibration
         if rate is not None:
             calibration = replace(calibration, reject_rate=rate, bound=None)
-        rejected, *caught = (
-            calibration.decide(each.decisions).rejected for each in (self.known, *self.ood.values())
+        known, *unknown = (
+            calibration.decide(x.decisions) for x in (self.known, *self.ood.values())
         )
-        accuracy = _share(self.correct[~rejected]).value
-        return Setting(rate, float(rejected.mean()), accuracy, [float(c.mean()) for c in caught])
+        right = _share(~known.wrong(self.classes, self.known.marks)[known.accepted])
+        rejected, *caught = (float(each.rejected.mean()) for each in (known, *unknown))
+        return Setting(rate, rejected, right.value, caught)
 
     @property
     def own_rate(self) -> float | None:
@@ -150,9 +156,14 @@ class Findings:
         limits = []
         for most in MAX_ERRORS:
             passes = error_bounds(wrong, routed, None) <= most
-            rows, errors = (int(counts[passes].max(initial=0)) for counts in (routed, wrong))
-            limits.append(Limit(most, Share(rows, int(routed[-1])), Share(errors, rows)))
+            limits.append(
+                self._limit(most, *(int(x[passes].max(initial=0)) for x in (routed, wrong)))
+            )
         return limits
+
+    def _limit(self, most: float, answers: int, wrong: int) -> Limit:
+        assert self.traffic
+        return Limit(most, Share(answers, len(self.traffic.classes)), Share(wrong, answers))
 
     def wrong_answers(self) -> Mistakes:
         """Known inputs accepted under the wrong class, the most confident first."""
@@ -186,8 +197,11 @@ class Findings:
         rows = np.flatnonzero(chosen)
         worst = rows[np.argsort(-badness[rows], kind="stable")[:MOST_MISTAKES]]
         return Mistakes(
-            len(rows), [self._mistake(self.known, i, self.labels[self.classes[i]]) for i in worst]
+            len(rows), [self._mistake(self.known, i, self._true_name(i)) for i in worst]
         )
+
+    def _true_name(self, i: int | np.integer) -> str:
+        return self.labels[self.classes[i]]
 
     def _mistake(self, scored: Evaluated, i: int | np.integer, truth: str) -> Mistake:
         return Mistake(

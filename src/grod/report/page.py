@@ -19,6 +19,8 @@ from grod.data.modalities.image import thumbnail_uri
 from grod.report.charts import draw_charts
 from grod.report.document import METRIC_KEY, METRIC_TITLES, Section
 from grod.report.findings import Findings
+from grod.report.label_findings import LabelFindings
+from grod.report.label_summary import label_summary
 from grod.report.summary import FEW_ROWS, interval, percent, plain_summary, rate
 from grod.traffic.evaluation import Evaluation
 
@@ -38,7 +40,11 @@ def render_report(evaluation: Evaluation, subject: str, comparison: Sequence[Sec
     environment.filters |= {"percent": percent, "rate": rate, "interval": interval}
     environment.filters |= {"counted": counted, "describe": _describe, "thumbnail": _thumbnail}
     findings, measured = Findings(evaluation), evaluation.summary()
-    return environment.get_template("report.html").render(
+    template, summary = "report.html", plain_summary(findings, measured)
+    if multi_label := evaluation.known.marks is not None:
+        findings = LabelFindings(evaluation)
+        template, summary = "labels.html", label_summary(findings, measured)
+    return environment.get_template(template).render(
         shared_style=Markup(files("grod._util").joinpath("style.css").read_text("utf-8")),
         subject=subject,
         model_argument="MODEL" if comparison else shlex.quote(subject),
@@ -46,7 +52,8 @@ def render_report(evaluation: Evaluation, subject: str, comparison: Sequence[Sec
         model=evaluation.model,
         findings=findings,
         measured=measured,
-        summary=list(plain_summary(findings, measured)),
+        multi_label=multi_label,
+        summary=list(summary),
         charts=draw_charts(findings),
         metric_titles=METRIC_TITLES,
         metric_key=METRIC_KEY,

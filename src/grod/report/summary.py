@@ -30,8 +30,12 @@ def interval(share: Share) -> str:
     return "{:.0%} to {:.0%}".format(*share.interval) if share.interval else ""
 
 
-def _measured(share: Share) -> str:
+def with_interval(share: Share) -> str:
     return f"{percent(share.value)} (likely {interval(share)})"
+
+
+def rough(rows: int) -> str:
+    return " So few rows give only a rough idea." if rows < FEW_ROWS else ""
 
 
 def plain_summary(findings: Findings, measured: dict[str, Any]) -> Iterator[str]:
@@ -39,6 +43,18 @@ def plain_summary(findings: Findings, measured: dict[str, Any]) -> Iterator[str]
     if findings.traffic:
         yield _traffic(findings.traffic, measured["traffic"])
     yield _known(findings)
+    yield from about_unknowns(findings, measured)
+    yield from _weak_classes(findings)
+    first = next(iter(findings.confusions()), None)
+    if first and first.share.count >= FEWEST_CONFUSED:
+        yield (
+            f"Its commonest confusion is taking {quoted(first.label)} for {quoted(first.guess)} "
+            f"({counted(first.share.count, 'row')})."
+        )
+    yield from about_unseen(findings)
+
+
+def about_unknowns(findings: Findings, measured: dict[str, Any]) -> Iterator[str]:
     yield _threshold(findings)
     for name, caught in findings.caught.items():
         yield _caught(name, caught, measured["ood"][name]["fpr95_ood_positive"])
@@ -49,16 +65,12 @@ def plain_summary(findings: Findings, measured: dict[str, Any]) -> Iterator[str]
                 "caught. Add some with --ood NAME=DATA."
             )
         yield (
-            "In use, each unknown that gets through is a wrong answer too. To see how many routed "
-            "inputs are wrong, evaluate a labelled sample of real traffic with --unknown-label."
+            "In use, each unknown that gets through is a wrong answer too. To see how many "
+            "answers are wrong, evaluate a labelled sample of real traffic with --unknown-label."
         )
-    yield from _weak_classes(findings)
-    first = next(iter(findings.confusions()), None)
-    if first and first.share.count >= FEWEST_CONFUSED:
-        yield (
-            f"Its commonest confusion is taking {quoted(first.label)} for {quoted(first.guess)} "
-            f"({counted(first.share.count, 'row')})."
-        )
+
+
+def about_unseen(findings: Findings) -> Iterator[str]:
     if unseen := findings.unseen_labels:
         yield (
             f"{'Counted as unknown traffic' if findings.traffic else 'Left out'}: "
@@ -73,8 +85,8 @@ def _traffic(traffic: Evaluated, counts: dict[str, Any]) -> str:
     if not routed.count:
         return f"{start} none."
     return (
-        f"{start} {percent(routed.value)} to a class, and {_measured(wrong)} of those are wrong: "
-        f"{counted(counts['unknown_routed'], 'unknown input')} given a class, and "
+        f"{start} {percent(routed.value)} to a class, and {with_interval(wrong)} of those are "
+        f"wrong: {counted(counts['unknown_routed'], 'unknown input')} given a class, and "
         f"{counted(counts['misrouted'], 'known input')} given the wrong one."
     )
 
@@ -82,11 +94,11 @@ def _traffic(traffic: Evaluated, counts: dict[str, Any]) -> str:
 def _known(findings: Findings) -> str:
     rows = findings.accuracy.total
     text = (
-        f"Of the {counted(rows, 'known input')}, it routes {_measured(findings.routed_right)} to "
-        f'the right class, and calls {_measured(findings.known_rejected)} "unknown". If it '
-        f"rejected none, it would be right for {_measured(findings.accuracy)}."
+        f"Of the {counted(rows, 'known input')}, it routes {with_interval(findings.routed_right)} "
+        f'to the right class, and calls {with_interval(findings.known_rejected)} "unknown". If it '
+        f"rejected none, it would be right for {with_interval(findings.accuracy)}."
     )
-    return text + (" So few rows give only a rough idea." if rows < FEW_ROWS else "")
+    return text + rough(rows)
 
 
 def _weak_classes(findings: Findings) -> Iterator[str]:
@@ -110,11 +122,11 @@ def _weak_classes(findings: Findings) -> Iterator[str]:
 
 def _caught(name: str, caught: Share, price: float) -> str:
     text = (
-        f"It catches {_measured(caught)} of the {counted(caught.total, 'unknown input')} in "
-        f"{quoted(name)}."
+        f"It catches {with_interval(caught)} of the {counted(caught.total, 'unknown input')} "
+        f"in {quoted(name)}."
     )
     if caught.total < FEW_ROWS:
-        return f"{text} So few rows give only a rough idea."
+        return text + rough(caught.total)
     return f"{text} Catching 95% of them would mean rejecting about {price:.0%} of known inputs."
 
 
@@ -146,11 +158,14 @@ def _bound(findings: Findings) -> str:
 
     bound, sample = findings.calibration.bound, findings.calibration.traffic
     assert bound and sample
-    text = f"{describe_threshold(findings.calibration)} It rejects as many known inputs as needed."
+    text = describe_threshold(findings.calibration)
+    text += " It rejects as many known inputs as needed." * findings.weighs_doubt
     if findings.traffic and bound.against == "people":
         wrong = findings.traffic.shares["wrong_among_routed"]
+        if findings.calibration.bounds_labels:
+            wrong = findings.traffic.label_shares["wrong_among_given"]
         # The true share, given a sample that just keeps the bound, is about this Beta.
-        shape = (sample.routed + 1) * bound.max_error, (sample.routed + 1) * (1 - bound.max_error)
+        shape = [(sample.answers + 1) * x for x in (bound.max_error, 1 - bound.max_error)]
         if wrong.total and betabinom.sf(wrong.count - 1, wrong.total, *shape) < SURPRISE:
             text += (
                 " Here are more wrong answers than chance explains: this traffic differs from "

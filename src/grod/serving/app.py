@@ -62,11 +62,11 @@ def _create_app(
     learner: Learner | None,
     settings: Settings,
 ) -> FastAPI:
-    wire = folder.current.wire
+    wire, multi_label = folder.current.wire, folder.current.model.multi_label
     app = FastAPI(
         title="grod",
         version=metadata.version("grod-ood"),
-        description=reference.overview(wire, settings),
+        description=reference.overview(wire, settings, multi_label),
         servers=[{"url": "."}],  # Relative to the document, so it holds behind any path prefix.
         docs_url=None,  # FastAPI's own page loads its scripts from the internet.
         redoc_url=None,
@@ -143,6 +143,7 @@ def _create_app(
             status="ok",
             model=served.digest,
             modality=wire.modality,
+            multi_label=served.model.multi_label,
             dimension=wire.dimension,
             max_error=calibration.max_error,
             max_error_against=calibration.bound.against if calibration.bound else None,
@@ -169,7 +170,7 @@ def _create_app(
 
     swagger = resources.files("fastapi_offline") / "static"
     add_pages(app, "grod.serving", swagger / "swagger-ui-bundle.js", swagger / "swagger-ui.css")
-    reference.add_example_answer(app.openapi(), wire)
+    reference.add_example_answer(app.openapi(), wire, multi_label)
     return app
 
 

@@ -1,5 +1,6 @@
 """What /docs says beyond the schemas: this server's limits, its refusals, and examples."""
 
+from dataclasses import replace
 from typing import Any
 
 from grod.model import Prediction
@@ -14,12 +15,15 @@ ANSWERS = (
 UPLOAD = {"type": "string", "format": "binary"}
 
 
-def overview(wire: Wire, settings: Settings) -> str:
+def overview(wire: Wire, settings: Settings, multi_label: bool) -> str:
     """In Markdown."""
     p_value = schemas.Prediction.model_fields["p_value"].description
+    answer = 'a class in `label`, or null for "unknown"'
+    if multi_label:
+        answer = "every label that applies in `labels`. If that is empty, `unknown` tells whether "
+        answer += "the model declines to answer, or no label applies"
     return (
-        f"Send {wire.takes} to `POST /predict`. Each gets a class in `label`, or null for "
-        '"unknown".'
+        f"Send {wire.takes} to `POST /predict`. Each gets {answer}."
         f"\n\n- **`p_value`.** {p_value}"
         "\n- **Unusable inputs.** One that is empty or damaged gets an entry with `error`. The "
         "status stays 200, and the others are decided as usual."
@@ -75,11 +79,13 @@ def predict_operation(wire: Wire, max_inputs: int) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-def add_example_answer(document: dict[str, Any], wire: Wire) -> None:
+def add_example_answer(document: dict[str, Any], wire: Wire, multi_label: bool) -> None:
     """Into the finished OpenAPI document, since FastAPI drops the nulls from an example."""
     answer = document["paths"]["/predict"]["post"]["responses"]["200"]
     answer["description"] = "One entry per input: here a known, an unknown and an unusable one."
     unusable = Prediction(3, error=f"the {wire.modality} is empty")
-    shown = (*ANSWERS, unusable)
+    shown = [*ANSWERS, unusable]
+    if multi_label:
+        shown = [replace(x, labels=[x.label, "refund"] if x.label else []) for x in shown]
     example = {"predictions": [{"id": f"5f0c9a7e41b2d836-{x.row}", **x.to_dict()} for x in shown]}
     answer["content"]["application/json"]["example"] = example

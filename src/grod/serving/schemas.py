@@ -79,7 +79,7 @@ class Prediction(BaseModel):
     margin: float | None = Field(
         None,
         description="Only with explain: how far inside the threshold the input is, in standard "
-        "deviations of known inputs' scores. It is negative when unknown.",
+        "deviations of known inputs' scores. It is negative past the threshold.",
     )
     words: list[WordWeight] | None = Field(None, description="Only with explain, for texts.")
     unreadable: bool = Field(
@@ -154,6 +154,7 @@ class Health(BaseModel):
     status: Literal["ok"] = Field(description="Drift does not change it.")
     model: str = Field(description="A short digest of the model being served.")
     modality: Modality = Field(description="What the model takes.")
+    multi_label: bool = Field(description="Whether an input can get several labels.")
     dimension: int | None = Field(description="How many numbers a vector has, or else null.")
     max_error: float | None = Field(
         description="The target for the share of wrong labels among routed inputs, if there is one."

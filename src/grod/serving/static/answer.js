@@ -19,6 +19,11 @@ function comparison({ p_value: p }, health) {
   return p > 0.5 ? "" : ` It looks stranger than ${percent(Math.floor(1000 * (1 - p)) / 1000)} of known inputs.`;
 }
 
+function strangeness(prediction, health) {
+  const verdict = isNarrow(prediction) ? "This is just past the model’s threshold." : "This is unlike what the model was taught.";
+  return verdict + comparison(prediction, health);
+}
+
 function whyAccepted(prediction, health) {
   const { alternatives, confidence, margin } = prediction;
   const others = alternatives.length ? ` It could also be ${either.format(alternatives.map(quoted))}.` : "";
@@ -30,16 +35,24 @@ function whyAccepted(prediction, health) {
   return `This is like what the model was taught, and well inside its threshold. Of its classes, ${likeliest}`;
 }
 
+function whyLabelled(prediction, health) {
+  const { labels, alternatives } = prediction;
+  const start = isNarrow(prediction) ? `This was nearly “unknown”.${comparison(prediction, health)}` : "This is like what the model was taught.";
+  const given = labels.length ? "It gets each label that is likely enough." : "None of the labels is likely enough to give.";
+  return `${start} ${given}${alternatives.length ? ` The next likeliest ${alternatives.length > 1 ? "are" : "is"} ${both.format(alternatives.map(quoted))}.` : ""}`;
+}
+
+function whyUnlabelled(prediction, health) {
+  if (!(prediction.margin < 0) || (health.max_error_against === "teacher" && prediction.p_value > ORDINARY)) {
+    return `The model is not sure enough of its labels to keep its target. The likeliest is ${quoted(prediction.best_guess)}.`;
+  }
+  return `${strangeness(prediction, health)} So the model does not answer.`;
+}
+
 function whyUnknown(prediction, health) {
   const { best_guess: guess, p_value: p, alternatives } = prediction;
-  if (prediction.unreadable) {
-    return "There is nothing here that the model can read: only numbers, random letters or emoji that it was never taught.";
-  }
   if (prediction.also?.length > 1) return "No one class fits the whole of this message.";
-  if (health.max_error === null || p <= ORDINARY) {
-    const verdict = isNarrow(prediction) ? "This is just past the model’s threshold." : "This is unlike what the model was taught.";
-    return `${verdict}${comparison(prediction, health)} The closest class is ${quoted(guess)}.`;
-  }
+  if (health.max_error === null || p <= ORDINARY) return `${strangeness(prediction, health)} The closest class is ${quoted(guess)}.`;
   if (alternatives.length) {
     return `The model has seen inputs like this, but it is torn between ${quoted(guess)} and ${quoted(alternatives[0])}.`;
   }
@@ -48,11 +61,15 @@ function whyUnknown(prediction, health) {
 
 function reason(prediction, health) {
   if (prediction.error) return `This input cannot be used: ${prediction.error}.`;
+  if (prediction.unknown && prediction.unreadable) {
+    return "There is nothing here that the model can read: only numbers, random letters or emoji that it was never taught.";
+  }
+  if (prediction.labels) return (prediction.unknown ? whyUnlabelled : whyLabelled)(prediction, health);
   return (prediction.unknown ? whyUnknown : whyAccepted)(prediction, health);
 }
 
-function showClass({ label, probability }) {
-  const filled = element("i", "");
+function showClass({ label, probability }, { unknown, labels }) {
+  const filled = element("i", unknown || labels?.includes(label) === false ? "withheld" : "");
   filled.style.width = percent(probability);
   const share = element("span", "number", probability > 0.99 ? ">99%" : chance(probability));
   return element("div", "class", element("span", "verbatim", label), element("span", "bar", filled), share);
@@ -61,7 +78,9 @@ function showClass({ label, probability }) {
 // Each is a style and a name. The style tells "unknown" from a class of that name.
 export function verdicts(prediction) {
   if (prediction.error) return [["error", "error"]];
-  return prediction.unknown ? [["unknown", "unknown"]] : [["known", prediction.label]];
+  if (prediction.unknown) return [["unknown", "unknown"]];
+  const labels = prediction.labels ?? [prediction.label];
+  return labels.length ? labels.map((label) => ["known", label]) : [["none", "no label"]];
 }
 
 export const badge = ([style, name]) => element("span", `badge ${style}`, name);
@@ -82,8 +101,8 @@ export function showAnswer(input, prediction, health) {
   find(".truncated", card).hidden = !prediction.truncated;
   find(".input", card).append(...MODALITIES[health.modality].show(input, prediction));
   find(".figures", card).hidden = Boolean(prediction.error || prediction.unreadable);
-  if (prediction.unknown) find(".closest h3", card).append(", if it is of any");
-  find(".closest", card).append(...(prediction.top_classes ?? []).map(showClass));
+  find(".closest h3", card).append(prediction.labels ? "Each label’s own probability" : `Closest classes${prediction.unknown ? ", if it is of any" : ""}`);
+  find(".closest", card).append(...(prediction.top_classes ?? []).map((each) => showClass(each, prediction)));
   find(".gauge", card).hidden = margin === undefined;
   find(".gauge i", card).style.left = percent(0.5 - Math.max(-1, Math.min(1, (margin ?? 0) / GAUGE_END)) / 2);
   return card;

@@ -40,11 +40,13 @@ function keyHeaders(health) {
   return { Authorization: `Bearer ${key}` };
 }
 
+const nouns = (health) => (health.multi_label ? ["label", "labels"] : ["class", "classes"]);
+
 function target(health) {
   if (health.max_error_against === "teacher") {
-    return `Its target is to differ from its teacher in no more than ${percent(health.max_error)} of the classes that it gives. Agreement is not accuracy.`;
+    return `Its target is to differ from its teacher in no more than ${percent(health.max_error)} of the ${health.multi_label ? "inputs that it answers" : "classes that it gives"}. Agreement is not accuracy.`;
   }
-  if (health.max_error !== null) return `Its target is to be wrong in no more than ${percent(health.max_error)} of the classes that it gives.`;
+  if (health.max_error !== null) return `Its target is to be wrong in no more than ${percent(health.max_error)} of the ${nouns(health)[1]} that it gives.`;
   if (health.drift.reject_rate === null) return "No labelled examples have set its threshold, so nothing about its mistakes is guaranteed.";
   if (health.drift.reject_rate === 0) return "It has no threshold, so it never says “unknown”.";
   return `It is set to call about ${percent(health.drift.reject_rate)} of known inputs unknown by mistake.`;
@@ -57,13 +59,14 @@ async function describeModel() {
   const health = await ask("health");
   if (health.model === described) return health;
   described = health.model;
-  find("#about").textContent = `The model answers with one of its classes, or with “unknown”. ${target(health)}`;
+  find("#about").textContent = `The model answers with ${health.multi_label ? "every label that applies" : "one of its classes"}, or with “unknown”. ${target(health)}`;
   find("#footnote").textContent = `The present model is ${health.model}. What you try here is not logged, and does not count toward drift.`;
   for (const part of document.querySelectorAll("[data-for]")) part.hidden = !part.dataset.for.split(" ").includes(health.modality);
   for (const card of document.querySelectorAll("article")) find(".earlier", card).hidden = card.dataset.model === health.model;
   find("#vector-help").textContent = `Each is a list of ${health.dimension} numbers. Paste one or several.`;
   find("#key-field").hidden = !health.needs_api_key;
   find("#metrics").hidden = health.needs_api_key; // A link cannot carry the key.
+  find("#classes summary").textContent = `Its ${nouns(health)[1]}`;
   find("form").hidden = find("#classes").hidden = false;
   if (!health.needs_api_key || find("#classes").open) await listClasses(health);
   return health;
@@ -76,7 +79,7 @@ async function listClasses(health) {
     const meanings = new Map(Object.entries(descriptions));
     const item = (name) => element("li", "", element("span", "verbatim", name), element("span", "note verbatim", meanings.get(name) ?? ""));
     list.replaceChildren(...classes.map(item));
-    find("#classes summary").textContent = `Its ${number(classes.length)} ${classes.length === 1 ? "class" : "classes"}`;
+    find("#classes summary").textContent = `Its ${number(classes.length)} ${nouns(health)[Number(classes.length > 1)]}`;
     note.textContent = "";
   } catch (error) {
     note.textContent = error.message;

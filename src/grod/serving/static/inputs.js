@@ -47,12 +47,18 @@ function passage(text) {
   return shown;
 }
 
+function wordsTitle({ unknown, unreadable, margin, labels }) {
+  if (unknown) return unreadable || (labels && margin >= 0) ? "" : "Least familiar words:";
+  if (!labels) return "Deciding words:";
+  return labels.length ? "Words behind the likeliest label:" : "";
+}
+
 function showText(text, prediction) {
   const marks = (prediction.words ?? []).map(({ word }) => element("mark", "", word));
   const shown = [element("h3", "note", "Message"), passage(text.trim())];
   if (prediction.read_as) shown.push(element("h3", "note read-as", "As the model read it"), passage(prediction.read_as));
-  const title = prediction.unknown ? "Least familiar words:" : "Deciding words:";
-  if (marks.length && !prediction.unreadable) shown.push(element("p", "note words", title, ...marks.flatMap((mark) => [" ", mark])));
+  const title = wordsTitle(prediction);
+  if (marks.length && title) shown.push(element("p", "note words", title, ...marks.flatMap((mark) => [" ", mark])));
   return shown;
 }
 
