@@ -138,7 +138,7 @@ def test_an_accepted_input_says_how_near_the_threshold_it_is(page):
 
 
 def test_a_threshold_that_no_rows_have_set_gives_no_share_of_known_inputs(page):
-    with serving(ColourModel(promised_rate=0)) as client:
+    with serving(ColourModel(stated_rate=None)) as client:
         (weather,) = try_lines(page, client.base_url, "weather")
         assert "unlike what" in weather.inner_text() and "known inputs" not in weather.inner_text()
 

@@ -15,7 +15,7 @@ const chance = (share) => (share > 0.99 ? "over 99%" : `${Math.round(100 * share
 
 // With no labelled examples behind the threshold, a p-value says nothing.
 function comparison({ p_value: p }, health) {
-  if (!health.drift.reject_rate && health.max_error === null) return "";
+  if (health.drift.reject_rate === null) return "";
   return p > 0.5 ? "" : ` It looks stranger than ${percent(Math.floor(1000 * (1 - p)) / 1000)} of known inputs.`;
 }
 
