@@ -67,7 +67,7 @@ def run(
             with ThreadPoolExecutor(clients) as pool:
                 senders = [pool.submit(load.send, first, clients) for first in range(clients)]
                 rss, under_load = _watch(load, senders, process.pid, served, spares)
-            metrics = _metrics(port)
+            metrics = read_metrics(port)
         lines = traffic.read_text().splitlines() if log else []
 
     outcomes = Counter(outcome for outcome, _ in load.answers)
@@ -211,7 +211,7 @@ def _health(port: int) -> dict:
     return json.loads(_get(port, "/health"))
 
 
-def _metrics(port: int) -> dict:
+def read_metrics(port: int) -> dict:
     """By name, or by name and labels' values."""
     families = text_string_to_metric_families(_get(port, "/metrics").decode())
     samples = (sample for family in families for sample in family.samples)
