@@ -1,4 +1,4 @@
-"""The int8 export of CLINC150 as it is deployed: served, run once, and installed."""
+"""An int8 export as it is deployed: served, run once, and installed."""
 
 import json
 import subprocess
@@ -65,7 +65,9 @@ def one_text(setup: Setup) -> Iterator[str]:
 
 
 def light(setup: Setup) -> Iterator[str]:
-    export = setup.export(setup.clinc_model(), "--int8")
+    from benchmarks.updating import ROWS, model_and_rows
+
+    export = setup.export(model_and_rows(setup, ROWS)[0], "--int8")
     with light_environment(export) as (folder, python):
         size = megabytes(folder)
         with start_server(serve_command(export, python=python)) as (process, port):
