@@ -25,7 +25,8 @@ from grod.serving.gate import Gate
 from grod.teacher.learning import Lesson, as_examples, taught
 
 BATCH, CLIENTS, FIRST_ANSWERS = 200, 64, 1_000
-PLAIN_REQUESTS, READINGS = 2_000, 10
+# There are texts for 20,000 requests.
+REQUESTS, PLAIN_REQUESTS, READINGS = 3_000, 1_000, 10
 
 
 def stream(setup: Setup, max_error: float, are_named: bool) -> list[dict[str, float]]:
@@ -62,14 +63,14 @@ def stream(setup: Setup, max_error: float, are_named: bool) -> list[dict[str, fl
 
 
 def load(setup: Setup) -> dict[str, Any]:
-    """An int8 export that has learnt some answers is sent the training texts, twice over."""
+    """An int8 export that has learnt some answers is sent training texts."""
     export = setup.work / "teaching" / "int8"
     if not export.exists():
         isolated(_export, setup, export)  # Its parity check must not meet remembered embeddings.
     rows = pd.read_parquet(setup.file("banking77/train")).sample(frac=1, random_state=0)
     # No answer was recorded for these, so the teacher gives the true label.
     truth = {f"{row.text}{end}": row.label for end in ("", " Thanks.") for row in rows.itertuples()}
-    texts = list(truth)
+    texts = list(truth)[:REQUESTS]
     with chat_server(lambda text: time.sleep(1) or truth.get(text, "(unknown)")) as chat:
         teacher = ["--teacher", chat.url, "--teacher-model", "slow", "--max-error", 0.1, "--learn"]
         return {
