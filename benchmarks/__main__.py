@@ -47,6 +47,7 @@ BENCHMARKS = {
     "serve": "scale:serve",
     "reload": "serve_load:log_and_reloads",
     "review": "review:actions",
+    "founding": "review:from_nothing",
     "gpu": "synthesis:gpu",
     "formats": "reading:formats",
     "framing": "framing:wide_photos",

@@ -2,16 +2,23 @@
 
 import csv
 import hashlib
+import json
 import re
 import subprocess
 import threading
 from contextlib import contextmanager
+from functools import partial
 
 import uvicorn
 
+from grod.embedders import Access
+from grod.model.bank_rows import label_of
+from grod.options import Options
 from grod.review.app import create_app
-from grod.review.opening import open_session
+from grod.review.opening import open_founding, open_session
 from grod.serving.server import bound_socket
+from grod.storage.saved import open_model
+from grod.training.starting import frozen_embedder
 from tests import tiny
 from tests.serving.fakes import client_of, wait_until
 
@@ -34,6 +41,23 @@ class Tab:
         assert response.status_code == 200, response.text
         self.state = response.json()
         return self.content
+
+    def get(self, path, **params):
+        return self.client.get(f"/api/{path}", params=params).raise_for_status().json()
+
+    def alerts(self):
+        """After a pulse, by their kinds."""
+        return {each["kind"]: each["text"] for each in self.get("pulse")["alerts"]}
+
+    def texts(self, view, **place):
+        return [row["text"] for row in self.go(view, **place)["rows"]]
+
+    def id_of(self, text):
+        rows = self.go("messages", words=text)["rows"]
+        return next(row["id"] for row in rows if row["text"] == text)
+
+    def give(self, text, label):
+        return self.act("give", ids=[self.id_of(text)], label=label)
 
     def send(self, action, **body):
         pages = (self.content.get("group") or {}).get("pages", 1)
@@ -60,10 +84,10 @@ class Tab:
 
 
 @contextmanager
-def reviewing(model, data, output, **options):
+def reviewing(model, data, output, opening=open_session, **options):
     with (
         bound_socket("127.0.0.1", 0) as listener,
-        open_session(model, str(data), output, **options) as session,
+        opening(model, str(data), output, **options) as session,
     ):
         server = uvicorn.Server(uvicorn.Config(create_app(session), log_config=None))
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
@@ -75,6 +99,39 @@ def reviewing(model, data, output, **options):
         finally:
             server.should_exit = True
             thread.join(60)
+
+
+def founding(model, data, output, backbone=None, **options):
+    """A review with no model, as the command opens it."""
+    options = Options(backbone=backbone, method="frozen", keep_examples=True, **options)
+    embedder_for = partial(frozen_embedder, options=options, access=Access())
+    return reviewing(model, data, output, open_founding, embedder_for=embedder_for)
+
+
+def logged(text, number, decision, best_guess=None, kind="text"):
+    """A line of a server's log."""
+    fields = {
+        "time": f"2026-01-05T09:{number % 60:02}:00.000Z",
+        "id": f"run-{number}",
+        "model": "m",
+    }
+    return (
+        json.dumps(
+            fields | {kind: text, "decision": decision, "best_guess": best_guess or decision}
+        )
+        + "\n"
+    )
+
+
+def given(text, number, label, origin):
+    fields = {"time": "2026-01-05T10:00:00.000Z", "id": f"run-{number}", "text": text}
+    return json.dumps(fields | {"label": label, "origin": origin}) + "\n"
+
+
+def learnt(model):
+    """The label of each of the model's examples, by its digest."""
+    bank = open_model(model).detector.bank
+    return {int(key): label_of(bank, row) for row, key in enumerate(bank.digests)}
 
 
 @contextmanager

@@ -1,4 +1,3 @@
-import json
 import shutil
 
 import pytest
@@ -6,7 +5,7 @@ import pytest
 import grod
 from grod.storage.saved import open_model
 from tests import tiny
-from tests.review.reviews import MISLABELLED, UNKNOWN, contents, reviewing, rows_of, truth
+from tests.review.reviews import MISLABELLED, UNKNOWN, contents, learnt, reviewing, rows_of, truth
 
 
 def test_a_preview_changes_nothing_and_names_what_is_fixed_and_broken(tab, model):
@@ -17,7 +16,7 @@ def test_a_preview_changes_nothing_and_names_what_is_fixed_and_broken(tab, model
     members = {each["text"] for each in tab.go("groups")["group"]["members"]}
     tab.act("label", label="arts")
     found = tab.act("preview")
-    assert "New classes: 'arts'." in found["changes"]
+    assert found["new_classes"] == ["arts"]
     fixed = [each for each in found["fixed"]["listed"] if each["new"] == "arts"]
     assert fixed and {each["input"]["text"] for each in fixed} <= members
     assert found["traffic"]["routed"][1] > found["traffic"]["routed"][0]
@@ -42,8 +41,12 @@ def test_applying_gives_the_model_that_the_commands_give(tab, model, output, tmp
     assert (applied["waiting"], "The target is 20%" in applied["promise"]) == (0, True)
     grod_cli("update", twin, output)
     grod_cli("calibrate", twin, output, "--max-error", 0.2)
-    ours, theirs = (json.loads((each / "grod.json").read_text()) for each in (model, twin))
-    assert (ours["files"], ours["bound"]) == (theirs["files"], theirs["bound"])
+    ours, theirs = open_model(model), open_model(twin)
+    assert (learnt(model), ours.info) == (learnt(twin), theirs.info)
+    assert ours.detector.bank.previews == theirs.detector.bank.previews
+    assert ours.calibration.traffic == theirs.calibration.traffic
+    # An embedding differs by rounding with the batch that it is in.
+    assert ours.calibration.threshold == pytest.approx(theirs.calibration.threshold, abs=1e-3)
 
 
 def test_a_sample_that_chose_the_threshold_has_the_models_own_interval(tab):
@@ -85,7 +88,7 @@ def test_a_small_sample_does_not_displace_a_larger_one(model, traffic, output, t
     assert grod_cli("calibrate", model, larger, "--max-error", 0.2).status == 0
     with reviewing(model, traffic, output) as tab:
         tab.label_sample(3)
-        assert "own 60 calibration rows" in tab.act("preview")["warnings"][0]
+        assert "the 60 checked rows" in tab.act("preview")["notes"][0]
         assert tab.act("apply")["waiting"] == 0
     assert calibration_rows(model) == 60
 
@@ -125,7 +128,7 @@ def test_old_labels_do_not_restore_a_removed_class(model, traffic, output, grod_
     with reviewing(model, traffic, output) as tab:
         tab.go("groups", at=0)
         assert "was removed" in tab.send("label", label="Billing").json()["detail"]
-        assert "removed 'billing'" in tab.act("preview")["warnings"][0]
+        assert "removed 'billing'" in tab.act("preview")["notes"][0]
         assert (tab.act("apply", max_error=0.2)["waiting"], tab.state["new_classes"]) == (0, [])
     assert (open_model(model).labels, output.read_bytes()) == (["delivery", "login"], before)
     assert open_model(model).calibration.traffic.known == 16
@@ -142,7 +145,7 @@ def test_going_back_restores_each_earlier_model_even_after_a_restart(model, traf
         tab.act("label", label="delivery")
         tab.act("apply")
         tab.act("undo")
-        assert "keeps what was applied" in tab.state["notice"]
+        assert "follows when you apply" in tab.state["notice"]
     assert "arts" in grod.load(model).classes_
     labels = output.read_bytes()
     with reviewing(model, traffic, output) as tab:
@@ -185,7 +188,9 @@ def test_a_limit_that_is_out_of_reach_changes_nothing(tab, model):
     before = contents(model)
     tab.act("label", label="arts")
     assert "needs a labelled random sample" in tab.send("apply", max_error=0.1).json()["detail"]
-    tab.label_sample(5)
+    tab.label_sample(25)
+    offered = [each["max_error"] for each in tab.act("preview")["targets"]]
+    assert 0.2 in offered and 0.02 not in offered
     assert "cannot be reached" in tab.send("apply", max_error=0.02).json()["detail"]
     assert contents(model) == before
 

@@ -13,7 +13,7 @@ from grod.storage.saved import open_model
 from tests import tiny
 from tests.browser import browser_page, fits_width
 from tests.embedders.servers import bag_of_words, mock_endpoint
-from tests.review.reviews import MISLABELLED, Tab, contents, reviewing, rows_of, running
+from tests.review.reviews import MISLABELLED, Tab, contents, reviewing, rows_of, running, truth
 from tests.serving.fakes import labels, post, serving_folder
 
 GROD = [sys.executable, "-m", "grod"]
@@ -51,7 +51,9 @@ def test_a_vector_is_shown_by_its_rows_other_cells_and_taught(model, traffic, ou
         tab.act("label", label="arts")
         assert tab.go("suspects")["suspect"]["input"]["text"] == MISLABELLED
         tab.act("label", label="delivery")
-        tab.label_sample(30)
+        for _ in range(30):
+            asked = tab.go("sample")["question"]
+            tab.act("label", label=asked["earlier"] or truth(asked["input"]["text"]))
         assert tab.act("apply", max_error=0.2)["waiting"] == 0
     assert grod.load(model).predict(bag_of_words([members[0]["text"]])) == ["arts"]
     first = rows_of(output)[0]
@@ -74,12 +76,11 @@ def test_a_servers_log_of_vectors_is_discovered_and_reviewed(model, output, tmp_
     assert {each["text"] for each in members} == {
         f"Row {row} of log.jsonl" for row in found["groups"][0]["rows"]
     }
-    assert [cell.partition(":")[0] for cell in members[0]["cells"]] == ["time"]
 
 
 def test_the_page_shows_cells_as_text_on_a_phone(model, traffic, output):
     with browser_page(width=390) as page, reviewing(model, traffic, output) as tab:
-        for view in ("groups", "suspects", "sample"):
+        for view in ("messages", "groups", "suspects", "sample"):
             page.goto(f"{tab.url}/#{view}")
             page.locator(f'[href="#{view}"][aria-current]').wait_for()
             assert "ticket: <b>T-" in page.locator("main").inner_text() and fits_width(page)

@@ -31,14 +31,13 @@ def test_a_link_opens_the_page_but_no_site_can_frame_it(tab):
     assert "frame-ancestors 'none'" in response.headers["content-security-policy"]
 
 
-def test_only_the_datas_own_images_have_an_address(photo_model, photos, output):
+def test_a_photo_is_served_afresh_by_its_digest_and_never_by_a_path(photo_model, photos, output):
     with reviewing(photo_model, photos, output) as tab:
         own = tab.content["group"]["members"][0]
         served = Image.open(io.BytesIO(tab.client.get(own["image"]).content))
-        with Image.open(own["name"]) as original:
+        with Image.open(photos / own["name"]) as original:
             assert (served.format, served.size) == ("JPEG", original.size)
         example = tab.go("suspects")["suspect"]["input"]
-        assert example["image"].startswith("data:image/jpeg")
-        assert tab.client.get(f"/images/{example['id']}").status_code == 404
-        for path in (f"/images/{own['name']}", "/%2e%2e/app.py"):
+        assert tab.client.get(example["image"]).status_code == 200
+        for path in ("/images/17", f"/images/{photos / own['name']}", "/%2e%2e/app.py"):
             assert tab.client.get(path).status_code == 404

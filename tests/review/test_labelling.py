@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 
 import grod
 from grod.data import read_examples
-from grod.review import groups
+from grod.review.screens import groups
 from tests import tiny
 from tests.review.reviews import MISLABELLED, UNKNOWN, Tab, reviewing, rows_of, truth
 

@@ -1,190 +1,257 @@
+"""Every screen in Chromium, checked for accessibility and for width."""
+
 import json
+import re
 import shutil
 
-import pytest
-
 import grod
+from grod.storage.saved import open_model
 from tests import tiny
-from tests.browser import browser_page, fits_width
-from tests.review.reviews import MISLABELLED, UNKNOWN, contents, reviewing, rows_of, truth
+from tests.browser import fits_width
+from tests.multi_label import tagged
+from tests.review.pages import PHONE, check, click, name_class, press, settle, subject, visit
+from tests.review.reviews import (
+    MISLABELLED,
+    UNKNOWN,
+    contents,
+    founding,
+    given,
+    logged,
+    reviewing,
+    rows_of,
+    truth,
+)
 
 MARKUP = '<img src=x onerror="window.ran=1"><b>bold</b>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with browser_page() as page:
-        yield page.context.browser
-
-
-@pytest.fixture
-def page(browser):
-    context, errors = browser.new_context(), []
-    context.set_default_timeout(120_000)
-    context.on("weberror", lambda error: errors.append(error.error))
-    yield context.new_page()
-    context.close()
-    assert not errors
-
-
-def settle(page):
-    page.locator('main[aria-busy="false"]').wait_for()
-
-
-def visit(page, tab, view=""):
-    page.goto(f"{tab.url}/#{view}")
-    settle(page)
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-        settle(page)
-
-
-def name_class(page, name):
-    page.keyboard.press("n")
-    page.keyboard.insert_text(name)
-    press(page, "Enter")
-
-
-def question(page):
-    return page.locator(".question .verbatim").text_content()
 
 
 def test_the_whole_loop_for_text_by_keyboard(page, tab, model, output):
     before, requests = contents(model), []
     page.on("request", lambda request: requests.append(request.url))
-    visit(page, tab)
+    visit(page, tab, "groups")
+    check(page)
     *kept, _ = page.locator(".members .verbatim").all_text_contents()
     press(page, "ArrowUp", "Space")
     name_class(page, "arts")
     assert [row["text"] for row in rows_of(output)] == kept
 
-    press(page, "s")
-    assert question(page) == MISLABELLED
-    press(page, "d", "u", "Enter")
+    visit(page, tab, "suspects")
+    check(page)
+    assert subject(page) == MISLABELLED
+    press(page, "2", "Enter", "Control+z", "Enter")
     assert rows_of(output)[-1]["label"] == "delivery"
 
-    press(page, "r")
-    for _ in range(6):
-        text, guess = question(page), page.locator(".verdict .badge").inner_text()
-        press(page, "Enter" if guess == truth(text) else "o")
-        assert (rows_of(output)[-1]["text"], rows_of(output)[-1]["origin"]) == (text, "sample")
-        assert rows_of(output)[-1]["label"] == (guess if guess == truth(text) else UNKNOWN)
-    assert "of 6 rows routed" in page.locator("#figures").inner_text()
-    assert page.locator(".chart polyline").get_attribute("points").count(",") == 6
+    tab.label_sample(14)
+    visit(page, tab, "sample")
+    for keys in (["Enter"], ["0", "Enter"]):
+        text, guess = subject(page), page.locator(".verdict .badge").inner_text()
+        press(page, *keys)
+        last = rows_of(output)[-1]
+        expected = UNKNOWN if keys[1:] or guess in ("unknown", "out of scope") else guess
+        assert (last["text"], last["label"], last["origin"]) == (text, expected, "sample")
+    assert page.locator(".chart polyline").get_attribute("points").count(",") == 16
+    check(page)
 
-    press(page, "a")
-    page.get_by_text("New classes: 'arts'").wait_for()
-    assert contents(model) == before
+    visit(page, tab, "apply")
+    check(page)
+    shown = page.locator("main").inner_text()
+    assert "Gain 1 class: arts" in shown and "Aim for 2% wrong" not in shown
+    assert not re.search("--|calibrat|threshold|/", shown) and contents(model) == before
     press(page, "Control+Enter")
-    assert "arts" in grod.load(model).classes_
+    assert "arts" in grod.load(model).classes_ and "live model" in page.locator("main").inner_text()
     page.get_by_role("button", name="Go back").press("Enter")
     settle(page)
     assert contents(model) == before
     assert all(url.startswith((tab.url, "data:")) for url in requests)
 
 
-def test_the_whole_loop_for_photos_on_a_phone(page, photo_model, photos, output):
-    def tap(role, name):
-        page.get_by_role(role, name=name).first.click()
-        settle(page)
-        page.wait_for_function("() => [...document.images].every(image => image.naturalWidth)")
-        assert fits_width(page)
+def test_a_complaint_is_found_explained_and_corrected(page, model, log, output):
+    with log.open("a") as file:
+        file.write(logged("late invoice for order 8841", 12, "delivery"))
+        file.write(given(tiny.texts(3, 1)[0][0], 0, "login", "feedback"))
+    with reviewing(model, log, output) as tab:
+        visit(page, tab)
+        check(page)
+        page.keyboard.type("8841")
+        press(page, "Enter", "Tab", "ArrowDown", "Tab", "Enter")
+        assert subject(page) == "late invoice for order 8841"
+        assert (
+            "The words that decided" in (why := page.locator(".why").inner_text())
+            or "familiar words" in why
+        )
+        check(page)
+        page.keyboard.type("billing")
+        press(page, "Enter")
+        assert [(x["label"], x["id"]) for x in rows_of(output)] == [("billing", "run-12")]
 
-    page.set_viewport_size({"width": 390, "height": 800})
+        page.reload()
+        settle(page)
+        assert "8841" in subject(page)
+        for rows, words in ((1, "8841"), (13, "")):
+            page.go_back()
+            settle(page)
+            assert page.locator("dialog").count() == 0 and page.locator(".rows li").count() == rows
+            assert page.get_by_role("searchbox").input_value() == words
+
+        with log.open("a") as file:
+            file.write(logged("parcel at the door", 13, "delivery"))
+        click(page, "button", "Show 1 new message")
+        assert page.locator(".rows .verbatim").first.text_content() == "parcel at the door"
+
+        click(page, "link", "Labels")
+        assert "but the model said billing" in page.locator(".rows li").first.inner_text()
+        click(page, "checkbox", "Select all")
+        check(page)
+        click(page, "button", "Withdraw 2 labels")
+        assert rows_of(output) == []
+        press(page, "Control+z", "Control+y", "Control+z")
+        assert page.locator(".rows li").count() == 2
+
+
+def test_classes_are_changed(page, tab, model):
+    visit(page, tab, "classes")
+    check(page)
+    click(page, "link", "billing")
+    click(page, "button", "Rename")
+    check(page)
+    page.keyboard.type("login")
+    press(page, "Enter")
+    assert "Merge the two" in page.locator("dialog").inner_text()
+    page.get_by_label("New name").fill("money")
+    press(page, "Enter")
+    click(page, "button", "Describe")
+    page.keyboard.type("about bills")
+    click(page, "button", "Save")
+    check(page)
+    click(page, "button", "Remove")
+    click(page, "button", "Remove")
+    assert page.locator(".classes tbody tr").count() == 2
+    press(page, "Control+z")
+    visit(page, tab, "classes?label=login")
+    click(page, "button", "Merge")
+    page.keyboard.type("mon")
+    press(page, "ArrowDown", "Enter")
+    click(page, "button", "Merge")
+    assert page.locator("h1").inner_text() == "money"
+    click(page, "link", "Apply")
+    click(page, "button", "Apply to the live model")
+    assert open_model(model).labels == ["money", "delivery"]
+    assert open_model(model).info.descriptions == {"money": "about bills"}
+
+
+def test_the_whole_loop_for_photos_on_a_phone(page, photo_model, photos, output):
+    page.set_viewport_size(PHONE)
+    page.emulate_media(color_scheme="dark")
     with reviewing(photo_model, photos, output) as tab:
         visit(page, tab)
+        check(page)
+        click(page, "link", ".png")
+        check(page)
+        click(page, "link", "Enlarge")
+        assert page.locator(".enlarged img").bounding_box()["width"] == PHONE["width"]
+        for _ in range(2):
+            click(page, "button", "Close")
+        click(page, "link", "Groups")
         members = page.locator(".members img").count()
-        tap("checkbox", ".png")
+        click(page, "checkbox", ".png")
+        check(page)
         page.get_by_role("combobox").fill("white")
-        tap("option", "New class: white")
+        click(page, "option", "New class: white")
         assert [row["label"] for row in rows_of(output)] == ["white"] * (members - 1)
-        tap("link", "Suspects")
-        assert page.locator(".question img").count() == 1
-        tap("button", "Change to blue")
-        tap("link", "Random sample")
-        tap("button", "Out of scope")
-        tap("button", "Undo")
-        tap("link", "Apply")
-        page.get_by_text("Relabelled: 1 input").wait_for()
-        assert fits_width(page)
-        tap("button", "Apply to the model")
+        click(page, "link", "Suspects")
+        click(page, "button", "blue")
+        click(page, "link", "Random sample")
+        click(page, "button", "Out of scope")
+        check(page)
+        click(page, "link", "Apply")
+        check(page)
+        click(page, "button", "Apply to the live model")
     assert "white" in grod.load(photo_model).classes_
 
 
-def test_a_reload_and_a_second_tab_show_the_same_work(page, tab, output):
-    visit(page, tab, "sample")
-    press(page, "1")
-    waiting = question(page)
-    page.reload()
-    settle(page)
-    assert question(page) == waiting
-    second = page.context.new_page()
-    visit(second, tab, "sample")
-    press(second, "o")
-    page.get_by_text("2 labels saved").wait_for()
-    press(page, "u", "u")
-    assert rows_of(output) == []
+def test_a_model_is_made_from_nothing(page, backbone, output, tmp_path):
+    data = tiny.write_csv(tmp_path / "data.csv", tiny.texts(30, seed=1)[0])
+    with founding(model := tmp_path / "new", data, output, backbone("bert")) as tab:
+        visit(page, tab)
+        name_class(page, truth(page.locator(".members .verbatim").first.text_content()))
+        for _ in range(25):
+            asked = tab.go("teach")["question"]["input"]
+            tab.act("label", label=truth(asked["text"]), seen=[asked["id"]])
+        click(page, "link", "Teach")
+        skipped = subject(page)
+        click(page, "button", "Skip it")
+        assert subject(page) != skipped and "guessed right, likely" in page.inner_text("#figures")
+        check(page)
+        click(page, "link", "Save the model")
+        click(page, "button", "Save the model")
+    assert open_model(model).labels == list(tiny.TOPICS)
 
 
-def test_a_held_key_labels_one_row(page, tab, output):
-    visit(page, tab, "sample")
-    for _ in range(3):
-        page.keyboard.down("o")
-        settle(page)
-    assert len(rows_of(output)) == 1
-
-
-def test_typing_goes_on_through_a_redraw(page, tab, output):
-    visit(page, tab, "sample")
-    page.keyboard.type("nsp")
-    tab.label_sample(1)
-    page.evaluate("dispatchEvent(new Event('focus'))")
-    page.get_by_text("1 label saved").wait_for()
-    page.keyboard.type("out")
-    press(page, "Enter")
-    assert [row["label"] for row in rows_of(output)][1:] == ["spout"]
-
-
-def test_a_stopped_review_says_so(page, model, traffic, output):
-    with reviewing(model, traffic, output) as tab:
+def test_several_labels_are_ticked(page, tagging_model, output, tmp_path):
+    data = tiny.write_csv(tmp_path / "data.csv", tagged.texts(20, seed=1)[0])
+    with reviewing(tagging_model, data, output) as tab:
         visit(page, tab, "sample")
-    press(page, "o")
-    assert "that was not done" in page.get_by_role("alert").inner_text()
+        press(page, "0", "1")
+        first = page.locator("label.choice").first.inner_text().split()[0]
+        name_class(page, "urgent")
+        assert not output.exists()
+        check(page)
+        press(page, "Enter")
+        assert [row["label"] for row in rows_of(output)] == [f"{first}|urgent"]
+        click(page, "link", "Labels")
+        assert page.locator(".rows .badge").all_inner_texts() == [first, "urgent"]
 
 
-def test_markup_stays_text_and_long_words_fit_a_phone(page, model, tmp_path, output):
+def test_markup_stays_text_and_large_type_fits_a_phone(page, model, tmp_path, output):
     text, name = f"{MARKUP} zebra\n{'w' * 300}", MARKUP + "n" * 200
-    log = tmp_path / "log.jsonl"
-    log.write_text((json.dumps({"text": text}) + "\n") * 30)
-    page.set_viewport_size({"width": 390, "height": 800})
+    (log := tmp_path / "log.jsonl").write_text((json.dumps({"text": text}) + "\n") * 30)
+    page.set_viewport_size(PHONE)
     with reviewing(model, log, output) as tab:
         visit(page, tab, "sample")
-        assert question(page) == text
-        name_class(page, name)
-        for key in "rga":
-            press(page, key)
-            page.locator(".working").wait_for(state="detached")
-            assert MARKUP in page.locator("main").inner_text()
-            assert page.locator("main img").count() == 0
-            assert fits_width(page)
+        page.evaluate("document.documentElement.style.fontSize = '200%'")
+        assert subject(page) == text
+        page.get_by_role("combobox").fill(name)
+        press(page, "Enter", "Enter")
+        key = tab.id_of(text)
+        for address in (
+            "sample",
+            "groups/1",
+            "messages",
+            "labels",
+            "classes",
+            "apply",
+            f"labels?open={key}",
+        ):
+            visit(page, tab, address)
+            assert MARKUP in page.locator("#page").inner_text(), address
+            assert page.locator("img").count() == 0 and fits_width(page), address
     assert {(row["text"], row["label"]) for row in rows_of(output)} == {(text, name)}
 
 
-def test_an_empty_log_and_one_without_unknowns_say_what_to_do(page, model, tmp_path, output):
+def test_an_empty_log_fills_by_itself(page, model, tmp_path, output):
     (log := tmp_path / "log.jsonl").touch()
     with reviewing(model, log, output) as tab:
-        visit(page, tab)
-        for key, words in (("g", "--log"), ("r", "--log"), ("a", "Nothing to apply")):
-            press(page, key)
+        for view, words in (
+            ("apply", "Nothing to apply"),
+            ("sample", "no messages yet"),
+            ("groups", "no messages yet"),
+        ):
+            visit(page, tab, view)
             assert words in page.locator("main").inner_text()
-    with reviewing(model, tiny.write_csv(tmp_path / "log.csv", tiny.texts(2)[0]), output) as tab:
-        visit(page, tab)
-        assert "Nothing was unknown" in page.locator("main").inner_text()
-        press(page, "Enter")
-        assert question(page) in tiny.texts(2)[0]
+        log.write_text(logged(tiny.texts()[0][0], 0, "billing"))
+        page.get_by_text("Nothing was unknown").wait_for()
+
+
+def test_a_changed_model_is_announced_and_a_stopped_review_says_so(
+    page, model, traffic, output, grod_cli
+):
+    with reviewing(model, traffic, output) as tab:
+        visit(page, tab, "sample")
+        grod_cli("update", model, "--rename-class", "billing=money")
+        click(page, "button", "Load the new model")
+        assert page.get_by_role("button", name="money").count() == 1
+    press(page, "Enter")
+    assert "that was not done" in page.get_by_role("alert").inner_text()
 
 
 def test_a_model_without_its_examples_says_where_they_were(page, model, traffic, trained_on_texts):
@@ -193,7 +260,7 @@ def test_a_model_without_its_examples_says_where_they_were(page, model, traffic,
     try:
         with reviewing(model, traffic, traffic.with_name("labels.csv")) as tab:
             visit(page, tab, "suspects")
-            assert str(data) in page.locator("main").inner_text()
+            assert str(data) in page.locator("main").text_content()
     finally:
         shutil.move(moved, data)
 
@@ -203,6 +270,7 @@ def test_a_model_that_cannot_learn_still_collects_labels(page, backbone, traffic
     classifier.fit(*tiny.texts()).save(tmp_path / "fixed")
     with reviewing(tmp_path / "fixed", traffic, output) as tab:
         visit(page, tab, "sample")
-        press(page, "Enter", "a")
-        assert "grod calibrate" in page.locator("main").inner_text()
+        press(page, "Enter")
+        click(page, "link", "Apply")
+        assert "grod calibrate" in page.locator("main").text_content()
     assert len(rows_of(output)) == 1

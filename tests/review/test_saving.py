@@ -15,7 +15,7 @@ def test_a_killed_review_goes_on_where_it_was_and_can_undo_it_all(model, traffic
         tab = Tab(client)
         tab.act("stray", id=tab.content["group"]["members"][0]["id"])
         tab.act("label", label="arts")
-        group, grouped = tab.go("groups", at=0), output.read_bytes()
+        group, grouped = tab.go("groups", at=0), sorted(output.read_text().splitlines())
         tab.label_sample(4)
         sample = tab.act("undo")
     with (output.parent / "labels.review" / "journal.jsonl").open("a") as journal:
@@ -24,7 +24,7 @@ def test_a_killed_review_goes_on_where_it_was_and_can_undo_it_all(model, traffic
         assert tab.go("sample") == sample
         for _ in range(3):
             tab.act("undo")
-        assert (tab.go("groups", at=0), output.read_bytes()) == (group, grouped)
+        assert (tab.go("groups", at=0), sorted(output.read_text().splitlines())) == (group, grouped)
     with reviewing(model, traffic, output) as tab:
         tab.act("undo")
         assert not any(each["stray"] for each in tab.act("undo")["group"]["members"])
@@ -72,13 +72,13 @@ def test_two_reviews_cannot_share_a_file(tab, model, traffic, output):
         ("model/labels.csv", "which this command reads"),
         ("labels.xlsx", "must end in .csv"),
         ("mine.csv", "not a review's labels"),
-        ("broken.csv", "Mend or delete row 1"),
+        ("broken.csv", "in UTF-8"),
         ("mine.csv/labels.csv", "Cannot write"),
     ],
 )
 def test_a_bad_destination_is_refused(grod_cli, model, traffic, tmp_path, target, message):
-    (tmp_path / "mine.csv").write_text("text,label\nhello,greeting\n")
-    (tmp_path / "broken.csv").write_text("text,label,origin,row\nhello,,sample,1\n")
+    (tmp_path / "mine.csv").write_text("name,city\nAda,Paris\n")
+    (tmp_path / "broken.csv").write_text("text,label\ncafé,food\n", "cp1252")
     before = contents(tmp_path)
     result = grod_cli("review", model, traffic, "-o", tmp_path / target, "--port", 0)
     assert (result.status, message in result.err) == (2, True), result.err

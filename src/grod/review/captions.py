@@ -1,12 +1,9 @@
-"""What a person reads in place of a vector: the other cells of its row."""
+"""The other cells of an input's row, which a person reads in place of a vector."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
-from pathlib import Path
 
 from grod.data import Examples, read_examples
 from grod.data.cells import is_blank
@@ -18,10 +15,11 @@ from grod.model import ModelInfo
 ANSWERS, LOG_ANSWERS = {"label", "origin"}, {"model", "decision", "best_guess"}
 JUDGED_ROWS = 200
 
+Caption = tuple[str, dict[str, str]]
+
 
 class Table:
     def __init__(self, examples: Examples, label_column: str | None) -> None:
-        self.examples = examples
         hidden = ANSWERS | (LOG_ANSWERS if "best_guess" in examples.other_columns else set())
         self.columns = {
             name: cells
@@ -31,40 +29,28 @@ class Table:
         spaces = {
             name: sum(cell.count(" ") for cell in cells[:JUDGED_ROWS] if isinstance(cell, str))
             for name, cells in self.columns.items()
+            if examples.modality == "vector"
         }
         # The column with the most words is most likely what was embedded.
-        self.prose = max(filter(spaces.get, spaces), key=spaces.__getitem__, default=None)
+        self.prose = max(filter(spaces.get, spaces), key=spaces.__getitem__, default="")
 
-    def caption(self, index: int) -> tuple[str, dict[str, str]]:
+    def caption(self, index: int) -> Caption:
+        """A vector's text, if it has one, and the remaining cells by their columns."""
         cells = {k: str(v[index]) for k, v in self.columns.items() if not is_blank(v[index])}
-        row = f"Row {self.examples.rows[index]:,} of {Path(self.examples.source).name}"
-        return cells.pop(self.prose, row) if self.prose else row, cells
+        return cells.pop(self.prose, ""), cells
 
 
-class Captions:
-    """From DATA, or else from the files that the model's own examples came from."""
-
-    def __init__(self, traffic: Examples, info: ModelInfo) -> None:
-        self._traffic, self._info = traffic, info
-
-    def of(self, digest: int) -> tuple[str, dict[str, str]] | None:
-        """The row's text, or else its number, and its remaining cells by their columns."""
-        table, index = self._places.get(digest, (None, 0))
-        return table.caption(index) if table else None
-
-    @cached_property
-    def _places(self) -> dict[int, tuple[Table, int]]:
-        places: dict[int, tuple[Table, int]] = {}
-        tables = [Table(each, self._info.label_column) for each in self._data()]
-        for table in sorted(tables, key=lambda table: table.prose is None):
-            for index, digest in enumerate(digests_of(table.examples).tolist()):
-                places.setdefault(digest, (table, index))
-        return places
-
-    def _data(self) -> Iterator[Examples]:
-        yield self._traffic
-        for location in self._info.locations:
-            if os.path.isabs(path := location["path"]) and os.path.isfile(path):
-                with suppress(InputError):
-                    columns = (location["column"], None)
-                    yield read_examples(path, labelled=False, modality="vector", prefer=columns)
+def own_captions(info: ModelInfo) -> dict[int, Caption]:
+    """Those of a model's own vectors, by digest, from the files that they came from."""
+    found: dict[int, Caption] = {}
+    for location in info.locations:
+        if os.path.isabs(path := location["path"]) and os.path.isfile(path):
+            with suppress(InputError):
+                columns = (location["column"], None)
+                examples = read_examples(path, labelled=False, modality="vector", prefer=columns)
+                table = Table(examples, info.label_column)
+                keys = digests_of(examples).tolist()
+                found = {key: table.caption(i) for i, key in enumerate(keys)} | {
+                    key: caption for key, caption in found.items() if caption[0] or not table.prose
+                }
+    return found

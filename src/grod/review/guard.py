@@ -24,7 +24,8 @@ HEADERS = {
 async def guard(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
     reason = _refusal(request)
     response = JSONResponse({"detail": reason}, 403) if reason else await answer(request)
-    response.headers.update(HEADERS)
+    for name, value in HEADERS.items():
+        response.headers.setdefault(name, value)
     return response
 
 

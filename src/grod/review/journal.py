@@ -1,28 +1,26 @@
 """Every action, on the disk before it is answered, with what it takes to undo it.
 
 LABELS.csv alone says what the labels are, so a person may edit it. The journal beside it holds the
-history, and the marks that are no labels: strays and dismissed suspects.
+history, the changes to classes, and the marks that are no labels, such as strays.
 """
 
 from __future__ import annotations
 
 import json
-import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from grod._util.disk.atomic import locked, replace_file, stamp
-from grod.data.cells import counted
-from grod.data.labels import label_key
 from grod.errors import InputError
-from grod.review.labels import Label, LabelFile
+from grod.review.labels import GROUP, SEARCH, Label, LabelFile
+from grod.review.plan import Edit
 
-log = logging.getLogger(__name__)
-
-UNDO = "undo"
+# After a restart, which follows the deletion of LABELS.csv, nothing earlier counts.
+UNDO, REDO, RESTART = "undo", "redo", "restart"
 
 
 @dataclass(frozen=True)
@@ -33,6 +31,7 @@ class Action:
     added: Sequence[Label] = ()
     removed: Sequence[Label] = ()
     marks: dict[str, bool] = field(default_factory=dict)  # only those that change
+    edit: Edit | None = None
 
     def inverse(self) -> Action:
         marks = {mark: not on for mark, on in self.marks.items()}
@@ -41,29 +40,30 @@ class Action:
     @classmethod
     def from_dict(cls, entry: dict[str, Any]) -> Action:
         added, removed = ([Label(**each) for each in entry[key]] for key in ("added", "removed"))
-        return replace(cls(**entry), added=added, removed=removed)
+        edit = entry.get("edit") and Edit(**entry["edit"])
+        return replace(cls(**entry), added=added, removed=removed, edit=edit)
 
 
 class Journal:
     def __init__(self, file: LabelFile) -> None:
         self.file, self._path = file, file.folder / "journal.jsonl"
-        self.history: list[Action] = []
-        self.marks: set[str] = set()
-        self.changes = 0
-        self._renamed: dict[str, str] = {}
-        self._read_labels()
+        self.changes = self._moment = 0
+        self.typed_in = 0  # rows of the file that have no origin
+        self._forget()
         for line in self._path.read_bytes().splitlines() if self._path.exists() else []:
             with suppress(ValueError):  # A line is torn if its action was never answered.
                 entry = json.loads(line)
-                self._remember(None if entry == UNDO else Action.from_dict(entry))
-
-    def follow(self, renamed: Mapping[str, str]) -> None:
-        """From now on, a label with a class's former name takes its present one."""
-        self._renamed = {label_key(old): new for old, new in renamed.items()}
+                self._remember(entry if isinstance(entry, str) else Action.from_dict(entry))
         self._read_labels()
 
-    def present_name(self, name: str) -> str:
-        return self._renamed.get(label_key(name), name)
+    def _forget(self) -> None:
+        self.history: list[Action] = []
+        self.undone: list[Action] = []
+        self.marks: set[str] = set()
+        self.edit_ids: set[str] = set()
+        # For each input that ever had a label here: its last rows, and when they last changed.
+        self.seen: dict[int, list[Label]] = {}
+        self.touched: dict[int, int] = {}
 
     def refresh(self) -> None:
         """Take in what another program has done to the labels."""
@@ -71,72 +71,123 @@ class Journal:
             self._read_labels()
 
     def do(self, action: Action) -> None:
-        """An input has one label, so its other rows follow the newest."""
-        given = {label.digest: label.label for label in action.added}
-        old = [each for each in self.labels.values() if each.digest in given]
-        relabelled = [replace(each, label=given[each.digest]) for each in old]
+        """An input has one label, so its other rows follow the newest. A group's row gives way."""
+        given = {label.digest: label for label in action.added}
+        old = [each for key in given for each in self.rows_of.get(key, ())]
+        kept = (each for each in old if each.origin != GROUP)
+        relabelled = (replace(each, label=given[each.digest].label) for each in kept)
         action = replace(
             action,
-            added=[*relabelled, *action.added],
+            added=[*{each.key: each for each in (*relabelled, *action.added)}.values()],
             removed=[*old, *action.removed],
             marks={mark: on for mark, on in action.marks.items() if on != (mark in self.marks)},
         )
-        self._save(action, asdict(action))
-        self._remember(action)
+        self._save(action, action)
 
     def undo(self) -> Action:
         if not self.history:
             raise InputError("There is nothing to undo.")
-        action = self.history[-1]
-        self._save(action.inverse(), UNDO)
-        self._remember(None)
+        self._save((action := self.history[-1]).inverse(), UNDO)
         return action
 
-    def _save(self, action: Action, entry: object) -> None:
+    def redo(self) -> Action:
+        if not self.undone:
+            raise InputError("There is nothing to redo.")
+        self._save(action := self.undone[-1], REDO)
+        return action
+
+    def respell(self, present: Callable[[str], str]) -> int:
+        """Give every label its class's present name, and return how many that changed."""
+        names = {name: present(name) for name in self.names}
+        if all(old == new for old, new in names.items()):
+            return 0
+        before = self.labels.values()
+        labels = [replace(each, label=names[each.label]) for each in before]
+        with replace_file(self.file.path) as draft:
+            self.file.write(labels, draft)
+        self._hold(labels, stamp(self.file.path))
+        return sum(names[each.label] != each.label for each in before)
+
+    def _save(self, change: Action, entry: Action | str) -> None:
         """Nothing changes, here or on the disk, unless both files can be written."""
-        labels, added = dict(self.labels), self._by_key(action.added)
-        for key in {label.key for label in action.removed} - added.keys():
+        labels, added = dict(self.labels), {each.key: each for each in change.added}
+        for key in {label.key for label in change.removed} - added.keys():
             labels.pop(key, None)
         labels |= added
         with replace_file(self.file.path) as draft:
             self.file.write(labels.values(), draft)
-            self._path.parent.mkdir(exist_ok=True)
-            with self._path.open("ab") as journal:
-                # The line break comes first, to end a torn line.
-                journal.write(b"\n" + json.dumps(entry).encode())
-                journal.flush()
-                os.fsync(journal.fileno())
-        self._hold(labels, stamp(self.file.path))
+            self._append(entry)
+        self._remember(entry)
+        self.typed_in = 0
+        self._hold(labels.values(), stamp(self.file.path))
 
-    def _remember(self, action: Action | None) -> None:
-        """None is an undo."""
-        if action is not None:
-            self.history.append(action)
-        elif self.history:
-            action = self.history.pop().inverse()
-        for mark, on in action.marks.items() if action else ():
+    def _append(self, entry: Action | str) -> None:
+        self._path.parent.mkdir(exist_ok=True)
+        with self._path.open("ab") as journal:
+            # The line break comes first, to end a torn line.
+            journal.write(b"\n" + json.dumps(entry, default=asdict).encode())
+            journal.flush()
+            os.fsync(journal.fileno())
+
+    def _remember(self, entry: Action | str) -> None:
+        if isinstance(entry, Action):
+            self.history.append(change := entry)
+            self.undone = []
+            self.edit_ids |= {entry.edit.id} if entry.edit else set()
+        elif entry == UNDO and self.history:
+            self.undone.append(self.history.pop())
+            change = self.undone[-1].inverse()
+        elif entry == REDO and self.undone:
+            self.history.append(change := self.undone.pop())
+        else:
+            return self._forget() if entry == RESTART else None
+        for mark, on in change.marks.items():
             (self.marks.add if on else self.marks.discard)(mark)
+        self._moment += 1
+        rows = _by_input(change.removed) | _by_input(change.added)
+        self.seen |= rows
+        if not change.edit:
+            self.touched |= dict.fromkeys(rows, self._moment)
+        return None
 
     def _read_labels(self) -> None:
         as_of, found = stamp(self.file.path), self.file.read()
-        labels = self._by_key(found)
-        if former := sum(self.present_name(each.label) != each.label for each in found):
-            with replace_file(self.file.path) as draft:
-                self.file.write(labels.values(), draft)
-            as_of = stamp(self.file.path)
-            log.info(f"Gave {counted(former, 'label')} in {self.file.path} their class's new name.")
-        self._hold(labels, as_of)
+        if as_of is None and self.seen:
+            self._append(RESTART)
+            self._forget()
+        self.typed_in, labels = 0, []
+        for key, rows in _by_input(found).items():
+            # Of an input's rows that disagree, the one that was edited holds.
+            earlier = self.seen.get(key, [])
+            edited = [x for x in rows if x.label not in {each.label for each in earlier}]
+            label = (edited or rows)[-1].label
+            if earlier and not any(each.origin for each in rows):  # The column was deleted.
+                rows = [replace(x, others=x.others | rows[0].others) for x in earlier]
+            self.typed_in += sum(not each.origin for each in rows)
+            labels += [replace(x, label=label, origin=x.origin or SEARCH) for x in rows]
+        order = {each.key: i for i, each in enumerate(found)}
+        self._hold(sorted(labels, key=lambda each: order.get(each.key, len(order))), as_of)
 
-    def _by_key(self, labels: Iterable[Label]) -> dict[tuple[int, str, int], Label]:
-        return {each.key: replace(each, label=self.present_name(each.label)) for each in labels}
-
-    def _hold(self, labels: dict[tuple[int, str, int], Label], as_of: object) -> None:
-        self.labels, self._stamp = labels, as_of
-        self.label_of = {label.digest: label.label for label in labels.values()}
+    def _hold(self, labels: Iterable[Label], as_of: object) -> None:
+        self.labels, self._stamp = {each.key: each for each in labels}, as_of
+        self.rows_of = _by_input(self.labels.values())
+        self.label_of = {key: rows[-1].label for key, rows in self.rows_of.items()}
+        self.names = [*dict.fromkeys(each.label for each in self.labels.values())]
         self.changes += 1
 
     def of_origin(self, origin: str) -> list[Label]:
         return [label for label in self.labels.values() if label.origin == origin]
+
+    @property
+    def edits(self) -> list[Edit]:
+        return [action.edit for action in self.history if action.edit]
+
+
+def _by_input(labels: Iterable[Label]) -> dict[int, list[Label]]:
+    found = defaultdict(list)
+    for each in labels:
+        found[each.digest].append(each)
+    return dict(found)
 
 
 @contextmanager

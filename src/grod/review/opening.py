@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
-from grod.data import Examples, read_examples
+from grod.data import Examples
 from grod.data.cells import counted
-from grod.data.formats.folders import visible_entries
+from grod.embedders import Embedder
+from grod.errors import InputError
 from grod.model import Model
+from grod.options import Options
 from grod.review.app import create_app
+from grod.review.founding import Founding
 from grod.review.journal import open_journal
 from grod.review.labels import LabelFile
+from grod.review.ledger import Ledger
 from grod.review.session import Session
+from grod.review.sources import Source, open_source
 from grod.review.versions import Versions
 from grod.serving.server import bound_socket, create_server, run_until_stopped
 from grod.serving.settings import Settings
-from grod.storage.manifest import read_manifest
+from grod.storage.destination import claim
+from grod.storage.manifest import is_grod_folder, read_manifest
 
 log = logging.getLogger(__name__)
 
@@ -37,22 +43,49 @@ def open_session(
 ) -> Iterator[Session]:
     """`reading` holds the choices of `read_examples`."""
     file = LabelFile(output, read_manifest(folder)["modality"])
+
+    def open_data(model: Any) -> Source:
+        like = {"modality": model.modality, "prefer": model.columns}
+        return open_source(data, model.info.label_column, **like, **reading)
+
     with open_journal(file) as journal:
         versions = Versions(folder, file.folder / "models", device, embeddings_url)
-        model = versions.open()
-        yield Session(model, _read_traffic(model, data, reading), journal, versions)
+        model, versions.current = versions.open()
+        yield Session(model, open_data, journal, versions)
 
 
-def _read_traffic(model: Model, data: str, reading: dict[str, Any]) -> Examples:
-    """A server that has had no requests leaves an empty log, which is no mistake."""
-    path = Path(data)
-    if (path.is_file() and not path.stat().st_size) or (
-        path.is_dir() and not any(visible_entries(path))
-    ):
-        return Examples(data, model.modality, [], [], [])
-    return read_examples(
-        data, labelled=False, modality=model.modality, prefer=model.columns, **reading
-    )
+@contextmanager
+def open_founding(
+    folder: Path,
+    data: str,
+    output: Path,
+    embedder_for: Callable[[Examples], tuple[Embedder, Options]],
+    device: str | None = None,
+    embeddings_url: str | None = None,
+    **reading: Any,
+) -> Iterator[Session]:
+    """A review with no model, which saves one in `folder`, or goes on with the one it saved."""
+    if is_grod_folder(folder):
+        if not Ledger(LabelFile(output, "text").folder).founded:
+            raise InputError(
+                f"{folder} holds a model that was not made from {output}, and it is left as it is. "
+                f"To review it, run grod review {folder} {data} -o {output}, or name a new folder."
+            )
+        with open_session(folder, data, output, device, embeddings_url, **reading) as session:
+            yield session
+        return
+    with claim(folder):
+        pass  # A folder that cannot be written is refused before any work.
+    unread = [open_source(data, **reading)]
+    examples = unread[0].examples()
+    file = LabelFile(output, examples.modality)
+
+    def open_data(start: Model | Founding) -> Source:
+        return unread.pop() if unread else open_source(data, modality=file.modality, **reading)
+
+    with open_journal(file) as journal:
+        versions = Versions(folder, file.folder / "models", device, embeddings_url)
+        yield Session(Founding.on(examples, *embedder_for(examples)), open_data, journal, versions)
 
 
 def run_review(opening: AbstractContextManager[Session], port: int) -> None:
@@ -60,5 +93,5 @@ def run_review(opening: AbstractContextManager[Session], port: int) -> None:
     with bound_socket(LOOPBACK, port) as listener, opening as session:
         server = create_server(create_app(session), Settings())
         run_until_stopped(server, listener, "Open {} to review")
-        if labels := session.journal.labels:
+        if labels := session.journal.label_of:
             log.info(f"{session.journal.file.path} holds {counted(len(labels), 'label')}.")

@@ -1,168 +1,118 @@
-"""The model that the labels would give, and what it would fix and break."""
+"""What a new model would fix and break."""
 
 from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from grod.data import Examples, Input, match_labels, read_examples
-from grod.data.cells import listing, quoted
-from grod.data.joining import UNKNOWN_LABEL, digests
-from grod.errors import InputError
+from grod.data.joining import UNKNOWN_LABEL
+from grod.data.label_sets import label_set
+from grod.detector.bank import UNASKED
 from grod.model import Model
-from grod.model.calibrating import recalibrate
+from grod.model.bank_rows import label_of
 from grod.model.claims import describe_threshold
-from grod.model.label_origins import random_rows
-from grod.model.updating import update_model
-from grod.review.journal import Journal
-from grod.review.labels import SAMPLE, Label
-from grod.review.pool import Judged, named, was_removed
-from grod.review.showing import shown
+from grod.review.desk import Desk
+from grod.review.judging import answers, decide, interval, judge
+from grod.review.lesson import Lesson
+from grod.review.plan import Plan
+from grod.review.teaching import Teaching
 from grod.traffic.diff import outcomes
 
 LISTED_CHANGES = 12
+# The traffic is compared on this many rows, so that a preview takes no longer for a longer log.
+COMPARED_ROWS = 1000
+FEW_EXAMPLES = 5
 
 
-@dataclass(frozen=True)
-class Lesson:
-    """The labels at one moment, read as `update` and `calibrate` would read them.
-
-    A present target for the error is set again on the sample, unless it rests on more rows.
-    """
-
-    examples: Examples
-    sample: list[Label]
-    max_error: float | None
-    calibration_rows: Examples | None
-    notes: list[str]  # for the person, on labels that do less than they might expect
-
-    @classmethod
-    def read(cls, model: Model, journal: Journal, max_error: float | None) -> Lesson:
-        file, sample = journal.file, journal.of_origin(SAMPLE)
-        if not journal.labels:
-            raise InputError("There are no labels yet.")
-        if max_error is not None and not sample:
-            raise InputError("A target for wrong routings needs a labelled random sample.")
-        bound, traffic = model.calibration.bound, model.calibration.traffic
-        notes = []
-        if max_error is None and bound and traffic:
-            if len(sample) >= traffic.rows:
-                max_error = bound.max_error
-            elif sample:
-                notes.append(
-                    f"The threshold stays on the model's own {traffic.rows:,} calibration rows, "
-                    f"since your sample has only {len(sample):,}. Choose a target to use yours."
-                )
-        path = str(file.path)
-        reading: dict[str, Any] = {"text_column": file.input_column, "label_column": "label"}
-        examples = read_examples(path, modality=model.modality, encoding="utf-8", **reading)
-        rows = None if max_error is None else random_rows(examples)
-        removed = sorted(name for name in set(examples.labels) if was_removed(model, name))
-        kept = [i for i, label in enumerate(examples.labels) if label not in removed]
-        if removed:
-            names = listing(map(quoted, removed))
-            left_out = f"An update removed {names} from the model, so those labels are not taught."
-            if not kept:
-                raise InputError(left_out)
-            notes.append(f"{left_out} In the sample they count as unknown.")
-        return cls(examples.subset(kept), sample, max_error, rows, notes)
-
-
-@dataclass(frozen=True)
-class Preview:
-    judged: Judged
-    view: dict[str, Any]
-
-
-def preview(old: Judged, copy: Model, lesson: Lesson, examples: Mapping[int, Input]) -> Preview:
-    """`copy` is the old model opened again, and `examples` are its own, by their digests."""
-    bound = copy.calibration.bound
-    with _warnings() as warnings:
-        if lesson.max_error is not None and bound:  # The old bound may be out of reach by now.
-            unbound = copy.detector.with_reject_rate(copy.calibration.reject_rate)
-            copy = replace(copy, detector=unbound)
-        model, changes = update_model(copy, lesson.examples)
-        if lesson.max_error is not None:
-            model = recalibrate(
-                model,
-                lesson.calibration_rows,
-                max_error=lesson.max_error,
-                confidence=bound.confidence if bound else None,
-                class_max_error={k: v.max_error for k, v in bound.classes.items()} if bound else {},
-            )
-    new = Judged(model, old.pool.as_read_by(model, lesson.examples.inputs))
-    taught = dict(
-        zip(digests(lesson.examples.inputs).tolist(), lesson.examples.inputs, strict=True)
-    )
-    rows = len(old.pool.examples)
-    view = {
-        "changes": changes.describe(),
-        "promise": describe_threshold(model.calibration),
-        "warnings": list(dict.fromkeys([*lesson.notes, *warnings])),
-        **_fixed_and_broken(old, model, taught, examples),
-        "sample": [_on_sample(each, lesson.sample) for each in (old, new)],
-        "traffic": {
-            "rows": rows,
-            "changed": int((old.labels != new.labels)[:rows].sum()),
-            "routed": [int((each.labels[:rows] != UNKNOWN_LABEL).sum()) for each in (old, new)],
-        },
+def preview(desk: Desk, teaching: Teaching, new: Model) -> dict[str, Any]:
+    old, lesson = teaching.old, teaching.lesson
+    models = [old, new] if old else [new]
+    sizes = zip(new.labels, new.detector.bank.class_sizes.tolist(), strict=True)
+    planned = {fate for fate in lesson.plan.fate.values() if fate and fate != UNKNOWN_LABEL}
+    return {
+        "classes": len(new.labels),
+        "new_classes": [name for name in new.labels if name not in planned],
+        "emptied_classes": sorted(planned - set(new.labels)),
+        "small_classes": [name for name, size in sizes if size < FEW_EXAMPLES],
+        "max_error": new.calibration.max_error,
+        "promise": describe_threshold(new.calibration),
+        **(_fixed_and_broken(desk, old, new, lesson) if old else {}),
+        "sample": [_on_sample(desk, each, lesson, each is old) for each in models],
+        "traffic": _on_traffic(desk, models, lesson),
     }
-    return Preview(new, view)
 
 
-def _fixed_and_broken(
-    old: Judged, model: Model, taught: Mapping[int, Input], examples: Mapping[int, Input]
-) -> dict[str, Any]:
+def _fixed_and_broken(desk: Desk, old: Model, new: Model, lesson: Lesson) -> dict[str, Any]:
     """Over every labelled input, new and old. Neither model gets credit for having seen one."""
-    bank = model.detector.bank
+    bank = new.detector.bank
     rows = bank.groups[0]
     keys, views = bank.digests[rows], bank.embeddings.take(rows)
-    before, after = (named(m, m.detector.judge(keys, views).classes) for m in (old.model, model))
-    found = outcomes(before, after, named(model, bank.classes[rows]))
-    is_taught = np.isin(keys, list(taught))
-
-    def entry(i: int) -> dict[str, Any]:
-        key = int(keys[i])
-        item = taught.get(key, examples.get(key))
-        return {
-            "input": None if item is None else shown(item, key, old.pool),
-            "row": bank.previews[rows[i]].get("row"),
-            "old": before[i],
-            "new": after[i],
-        }
+    before, after = (answers(m, m.detector.judge(keys, views)) for m in (old, new))
+    before = [*map(lesson.plan.planned, before)]
+    truth = [label_of(bank, row) for row in rows]
+    judged = (_as_asked(each, new, rows, lesson.plan) for each in (before, after))
+    found = outcomes(*(np.array(each, dtype=object) for each in (*judged, truth)))
+    is_taught = np.isin(keys, [each.digest for each in lesson.rows])
+    is_unknown = np.array([label == UNKNOWN_LABEL for label in after], bool)
 
     def described(chosen: np.ndarray) -> dict[str, Any]:
         first = [*np.flatnonzero(chosen & is_taught), *np.flatnonzero(chosen & ~is_taught)]
         return {
             "labelled": int((chosen & is_taught).sum()),
             "earlier": int((chosen & ~is_taught).sum()),
-            "now_unknown": int((chosen & (after == UNKNOWN_LABEL)).sum()),
-            "listed": list(map(entry, first[:LISTED_CHANGES])),
+            "now_unknown": int((chosen & is_unknown).sum()),
+            "listed": [
+                {"input": desk.shown(int(keys[i])), "old": before[i], "new": after[i]}
+                for i in first[:LISTED_CHANGES]
+            ],
         }
 
     return {outcome: described(found == outcome) for outcome in ("fixed", "broken")}
 
 
-def _on_sample(judged: Judged, sample: list[Label]) -> dict[str, Any]:
-    place_of = judged.pool.place_of
-    sample = [each for each in sample if each.digest in place_of]
-    given = judged.labels[[place_of[each.digest] for each in sample]]
-    index = partial(match_labels, known=judged.model.labels)
-    routed = given != UNKNOWN_LABEL
-    wrong = routed & np.not_equal(index(given.tolist()), index([each.label for each in sample]))
-    counts = {"rows": len(sample), "routed": int(routed.sum()), "wrong": int(wrong.sum())}
-    return counts | judged.interval(counts["wrong"], counts["routed"], [e.digest for e in sample])
+def _as_asked(said: list[str], model: Model, rows: np.ndarray, plan: Plan) -> list[str]:
+    """With several labels, one that nobody was asked about is neither right nor wrong."""
+    if (marks := model.detector.bank.marks) is None:
+        return said
+    unasked = (np.array(model.labels, dtype=object)[each == UNASKED] for each in marks[rows])
+    return [
+        x if x == UNKNOWN_LABEL else label_set(set(plan.split(x)).difference(names))
+        for x, names in zip(said, unasked, strict=True)
+    ]
+
+
+def _on_sample(desk: Desk, model: Model, lesson: Lesson, is_old: bool) -> dict[str, Any]:
+    sample = [each for each in lesson.sample if each.digest in desk.pool.place_of]
+    keys = [each.digest for each in sample]
+    given = answers(model, judge(model, desk.pool, keys)) if keys else []
+    given = [*map(lesson.plan.planned, given)] if is_old else given
+    split, pairs = lesson.plan.split, zip(given, sample, strict=True)
+    wrong = [name not in split(each.label) for answer, each in pairs for name in split(answer)]
+    counts = {"rows": len(sample), "routed": len(wrong), "wrong": sum(wrong)}
+    return counts | interval(model, sum(wrong), len(wrong), keys)
+
+
+def _on_traffic(desk: Desk, models: list[Model], lesson: Lesson) -> dict[str, Any]:
+    places = desk.pool.places.array
+    drawn = np.random.default_rng(0).choice(places, min(len(places), COMPARED_ROWS), replace=False)
+    inputs = [desk.pool.inputs[place] for place in drawn]
+    found = [answers(model, decide(model, inputs)[1]) if inputs else [] for model in models]
+    before = map(lesson.plan.planned, found[0])
+    return {
+        "rows": len(drawn),
+        "is_sampled": len(drawn) < len(places),
+        "changed": sum(x != y for x, y in zip(before, found[-1], strict=True)),
+        "routed": [sum(label != UNKNOWN_LABEL for label in each) for each in found],
+    }
 
 
 @contextmanager
-def _warnings() -> Iterator[list[str]]:
+def collected_warnings() -> Iterator[list[str]]:
     """Those of this thread, for a person who is not watching the terminal."""
     found: list[str] = []
     thread, log = threading.get_ident(), logging.getLogger("grod")

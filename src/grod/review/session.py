@@ -1,245 +1,296 @@
-"""One review: the model, the traffic and the labels, shared by every tab."""
+"""One review, shared by every tab: what the page draws, and what its actions do."""
 
 from __future__ import annotations
 
-import secrets
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
-import numpy as np
-
-from grod.data import Examples, ImageRef, label_name, match_labels
-from grod.data.cells import quoted
-from grod.data.joining import UNKNOWN_LABEL, digests
-from grod.data.limits import MAX_LABEL_CHARS
+from grod.data import ImageRef
 from grod.errors import InputError
 from grod.model import Model
-from grod.model.bank_rows import label_of
-from grod.model.claims import describe_threshold
-from grod.model.updating import check_updatable
-from grod.review.groups import Groups
+from grod.review.alerts import alerts
+from grod.review.desk import Desk
+from grod.review.founding import Founding
 from grod.review.journal import Action, Journal
-from grod.review.labels import AUDIT, GROUP, SAMPLE, Label
-from grod.review.pool import Judged, Pool, was_removed
-from grod.review.preview import Lesson, Preview, preview
-from grod.review.sample import Sample
-from grod.review.suspects import Suspects
+from grod.review.lesson import read_lesson
+from grod.review.place import OutOfDate, Place, View
+from grod.review.plan import Kind
+from grod.review.pool import inputs_of
+from grod.review.remembering import remembering, stand_in, unwrapped
+from grod.review.screens.applying import Applying
+from grod.review.screens.classes import Classes
+from grod.review.screens.groups import Groups
+from grod.review.screens.labelled import Labelled
+from grod.review.screens.messages import Messages
+from grod.review.screens.reasons import reasons
+from grod.review.screens.sample import Sample
+from grod.review.screens.suspects import Suspects
+from grod.review.screens.teach import Teach
+from grod.review.sources import Arrivals, Source
 from grod.review.versions import Versions
-from grod.storage.destination import check_writable
 
-View = Literal["groups", "suspects", "sample", "apply"]
 State = dict[str, Any]
 
-
-class OutOfDate(InputError):
-    """The page asked for something from a stale revision."""
-
-
-@dataclass(frozen=True)
-class Place:
-    """What a tab is looking at. With no `at`, it is the first thing that is left to do."""
-
-    view: View = "groups"
-    at: int | None = None
-    pages: int = 1
+# While a page is open, each of its pulses scores this many inputs that nobody has looked at yet.
+SCORED_PER_PULSE = 2000
 
 
 class Session:
-    def __init__(
-        self, model: Model, examples: Examples, journal: Journal, versions: Versions
-    ) -> None:
-        self.journal, self.versions = journal, versions
-        self._lock = threading.RLock()
-        # Held while a model is fitted, which leaves the labelling free to go on.
-        self._fitting = threading.Lock()
-        self._preview: tuple[tuple[str, float | None], Preview] | None = None
-        self._run = secrets.token_hex(4)
-        journal.follow(model.info.renamed_classes)
-        present = set(digests(examples.inputs).tolist())
-        earlier = {
-            e.digest: e.content for e in journal.of_origin(SAMPLE) if e.digest not in present
-        }
-        pool = Pool.encode(model, examples, [*map(journal.file.input_of, earlier.values())])
-        self._take(Judged(model, pool))
+    """`open_data` reads DATA from its start, for a model that embeds in another way."""
 
-    def _take(self, judged: Judged) -> None:
-        self.judged, self._preview = judged, None
-        self.groups = Groups(judged, self.journal)
-        self.suspects = Suspects(judged, self.journal)
-        self.sample = Sample(judged, self.journal)
+    def __init__(
+        self,
+        start: Model | Founding,
+        open_data: Callable[[Model | Founding], Source],
+        journal: Journal,
+        versions: Versions,
+    ) -> None:
+        self.journal, self.versions, self._open_data = journal, versions, open_data
+        self._lock = threading.RLock()
+        # These are held through slow work, which leaves the labelling free to go on.
+        self._fitting, self._following = threading.Lock(), threading.Lock()
+        self._begin(remembering(start) if isinstance(start, Model) else start)
+
+    def _begin(self, start: Model | Founding) -> None:
+        self.desk = desk = Desk(start, self._open_data(start), self.journal, self.versions)
+        self.groups, self.suspects, self.sample = Groups(desk), Suspects(desk), Sample(desk)
+        self.messages, self.labelled = Messages(desk, self.groups), Labelled(desk)
+        self.classes, self.teach = Classes(desk, self.messages), Teach(desk, self.sample)
+        self.applying = Applying(desk)
+        self._arrived: Arrivals | None = None  # until it is encoded
+        self._trouble: dict[str, str] = {}
 
     @property
-    def revision(self) -> str:
-        return f"{self._run}-{self.versions.current}-{self.journal.changes}"
+    def _screens(self) -> dict[View, Any]:
+        desk = self.desk
+        return {
+            "messages": self.messages,
+            "labels": self.labelled,
+            "classes": self.classes,
+            "groups": self.groups,
+            **({"teach": self.teach} if desk.founding else {}),
+            **({"suspects": self.suspects} if desk.model else {}),
+            "sample": self.sample,
+            "apply": self.applying,
+        }
 
     def state(self, place: Place, onward: bool = False, notice: str | None = None) -> State:
         """All that the page draws. Its size does not grow with the traffic."""
         with self._lock:
-            self.journal.refresh()
-            model, history = self.judged.model, self.journal.history
-            views: dict[str, Callable[[], dict[str, Any]]] = {
-                "groups": lambda: self.groups.view(place.at, place.pages, onward),
-                "suspects": lambda: self.suspects.view(place.at, onward),
-                "sample": self.sample.view,
-                "apply": self._apply_view,
-            }
-            return {
-                "revision": self.revision,
+            self._refresh()
+            desk, journal, plan, screens = self.desk, self.journal, self.desk.plan, self._screens
+            first: View = "messages" if desk.model else "groups"
+            view = place.view if place.view in screens else first
+            content = screens[view].view(place, onward)
+            return self._pulse() | {
                 "notice": notice,
                 "model": str(self.versions.folder),
-                "modality": model.modality,
-                "data": self.judged.pool.examples.source,
-                "file": str(self.journal.file.path),
-                "labels": len(self.journal.labels),
-                "classes": model.labels,
-                "new_classes": self._new_classes(),
-                "undo": history[-1].summary if history else None,
-                "progress": {
-                    "groups": self.groups.progress(),
-                    "suspects": self.suspects.progress(),
-                    "sample": self.sample.progress(),
-                },
-                "view": place.view,
-                "content": views[place.view](),
+                "has_model": desk.model is not None,
+                "multi_label": desk.multi_label,
+                "modality": desk.pool.modality,
+                "noun": desk.noun,
+                "data": desk.pool.source.name,
+                "file": str(journal.file.path),
+                "labels": len(journal.label_of),
+                "classes": [name for name in plan.classes if name not in plan.new],
+                "new_classes": plan.new,
+                "former_names": {k: new for k, new in plan.former.items() if not plan.find(k)},
+                "undo": journal.history[-1].summary if journal.history else None,
+                "redo": journal.undone[-1].summary if journal.undone else None,
+                "waiting": read_lesson(desk).waiting,
+                "progress": {k: x.progress() for k, x in screens.items() if hasattr(x, "progress")},
+                "views": list(screens),
+                "view": view,
+                "content": content,
             }
 
+    def pulse(self) -> State:
+        """Take in what DATA has gained, and say whether anything has changed."""
+        if self._following.acquire(blocking=False):
+            try:
+                self._follow()
+            finally:
+                self._following.release()
+        with self._lock:
+            self._refresh()
+            if self.desk.judged:
+                self.desk.judged.catch_up(SCORED_PER_PULSE)
+            return self._pulse()
+
+    def _pulse(self) -> State:
+        desk = self.desk
+        found = {"revision": desk.revision, "rows": len(desk.pool.rows)}
+        return found | {"alerts": alerts(desk, self._trouble)}
+
+    def _follow(self) -> None:
+        pool = self.desk.pool
+        with self._noting("data"):
+            self._arrived = self._arrived or pool.source.arrivals()
+            points = pool.encode(inputs_of(self._arrived), self.desk.embed)
+            with self._lock:
+                pool.add(points, self._arrived)
+            self._arrived = None
+
+    def _refresh(self) -> None:
+        with self._noting("labels"):
+            self.desk.refresh()
+
+    @contextmanager
+    def _noting(self, subject: str) -> Iterator[None]:
+        """What is wrong with a file is said on every screen, which all go on working."""
+        try:
+            yield
+            self._trouble.pop(subject, None)
+        except (InputError, OSError) as error:
+            self._trouble[subject] = str(error)
+
+    def reasons(self, digest: int, index: int | None) -> State:
+        with self._lock:
+            return reasons(self.desk, digest, index)
+
     def image(self, digest: int) -> ImageRef | None:
-        pool = self.judged.pool
-        item = pool.inputs[pool.place_of[digest]] if digest in pool.repeats else None
+        item = self.desk.input_of(digest)
         return item if isinstance(item, ImageRef) else None
 
-    def label(self, revision: str, place: Place, given: str) -> State:
-        """Label the group, suspect or sampled row that is on the page, and move on."""
+    def answer(
+        self, revision: str, place: Place, names: Sequence[str], seen: Sequence[int] | None
+    ) -> State:
+        """Label the group, suspect or row that is on the page, and move on."""
         with self._as_of(revision):
-            label, at = self._class_named(given), -1 if place.at is None else place.at
-            if place.view == "groups":
-                action = self.groups.label(at, place.pages, label)
-            elif place.view == "suspects":
-                action = self.suspects.label(at, label)
-            elif place.view == "sample":
-                action = self.sample.label(label)
-            else:
+            if not hasattr(screen := self._screens.get(place.view or "groups"), "label"):
                 raise InputError("There is nothing here to label.")
+            action = screen.label(place, self.desk.plan.typed(names), seen)  # type: ignore[union-attr]
             return self._do(action, replace(place, pages=1), onward=True)
+
+    def give(self, revision: str, place: Place, names: Sequence[str], ids: Sequence[int]) -> State:
+        with self._as_of(revision):
+            return self._do(self.desk.giving(ids, self.desk.plan.typed(names), "labels"), place)
+
+    def withdraw(self, revision: str, place: Place, ids: Sequence[int]) -> State:
+        with self._as_of(revision):
+            return self._do(self.labelled.withdraw(ids, "labels"), place)
 
     def toggle_stray(self, revision: str, place: Place, digest: int) -> State:
         with self._as_of(revision):
             return self._do(self.groups.toggle_stray(digest), place)
 
+    def skip(self, revision: str, place: Place, digest: int) -> State:
+        with self._as_of(revision):
+            return self._do(self.teach.skip(digest), place)
+
+    def regroup(self, revision: str) -> State:
+        with self._as_of(revision):
+            self.groups.forget()
+            return self.state(Place("groups"))
+
+    def edit_class(self, revision: str, place: Place, kind: Kind, name: str, value: Any) -> State:
+        with self._as_of(revision):
+            action = self.classes.edit(kind, name, value)
+            moved = action.edit and kind in ("rename", "merge", "remove")
+            shown = (action.edit and action.edit.value) or "" if moved else place.label
+            return self._do(action, replace(place, label=shown))
+
+    def take_given(self, revision: str, by: str, taught: bool) -> State:
+        with self._as_of(revision):
+            return self._do(self.applying.taking(by, taught), Place("apply"))
+
     def undo(self, revision: str, place: Place) -> State:
         """Undo the last action, and go to where it was taken."""
         with self._as_of(revision):
-            action = self.journal.undo()
-            if action.view == "sample":
-                back = Place("sample")
-            elif action.view == "suspects":
-                back = Place("suspects", self.suspects.place_of(action.subject))
-            else:
-                back = Place("groups", self.groups.place_of(action.subject))
+            self._check_reversible()
+            before, action = read_lesson(self.desk).waiting, self.journal.undo()
+            self._refresh()
             notice = f"Undone: {action.summary}."
-            gone = [e for e in action.added if self.journal.label_of.get(e.digest) != e.label]
-            if self.versions.has_previous and self._learnt(gone):
-                notice += " The model keeps what was applied until you go back to the previous one."
-            return self.state(place if replace(place, pages=1) == back else back, notice=notice)
+            if self.desk.model and read_lesson(self.desk).waiting > before:
+                notice += " The model follows when you apply."
+            return self.state(self._place_of(action, place), notice=notice)
 
-    def preview(self, revision: str, max_error: float | None) -> dict[str, Any]:
+    def redo(self, revision: str, place: Place) -> State:
+        with self._as_of(revision):
+            return self.state(place, notice=f"Redone: {self.journal.redo().summary}.")
+
+    def _check_reversible(self) -> None:
+        edit = self.journal.history[-1].edit if self.journal.history else None
+        applied = self.desk.ledger.applied(self.versions.current)
+        if edit in applied and edit and edit.inverse() is None and not self.desk.founding:
+            raise InputError(
+                f"The model no longer has the class {edit.name}, so that cannot be undone from "
+                "here. Go back to the previous model first, under Apply."
+            )
+
+    def _place_of(self, action: Action, place: Place) -> Place:
+        if action.view in ("sample", "teach"):
+            return Place("sample" if action.view == "sample" else "teach")
+        if action.view in ("groups", "suspects"):
+            view: View = "groups" if action.view == "groups" else "suspects"
+            at = self._screens[view].place_of(action.subject) if view in self._screens else None
+            return place if at is None or (view, at) == (place.view, place.at) else Place(view, at)
+        if action.edit and place.view == "classes" and place.label:
+            return replace(place, label=action.edit.name)
+        return place
+
+    def preview(self, revision: str, max_error: float | None) -> State:
         with self._fitting:
-            return self._previewed(revision, max_error).view
+            with self._as_of(revision):
+                trial = self.applying.trial()
+            return trial.view(max_error)
 
     def apply(self, revision: str, max_error: float | None) -> State:
         with self._fitting:
-            judged = self._previewed(revision, max_error).judged
             with self._as_of(revision):
-                self.versions.replace(judged.model)
-                self._take(judged)
-                return self.state(Place("apply"), notice=f"Saved to {self.versions.folder}.")
+                trial, desk, old = self.applying.trial(), self.desk, self.versions.current
+            model, is_founded = trial.model(max_error), desk.founding is not None
+
+            def record(new: str) -> None:
+                replaced = trial.teaching.lesson.replaced
+                desk.ledger.record(old, new, self.journal.edits, replaced, is_founded)
+
+            with self._as_of(revision):
+                self.versions.replace(unwrapped(model), record)
+                desk.take(model)
+                notice = "The model is updated." if trial.teaching.old else "The model is saved."
+                return self.state(Place("apply"), notice=notice)
 
     def go_back(self, revision: str) -> State:
-        with self._fitting, self._as_of(revision):
-            model, pool = self.versions.go_back(), self.judged.pool
-            taught = [self.journal.file.input_of(e.content) for e in self.journal.labels.values()]
-            self._take(Judged(model, pool.as_read_by(model, taught)))
+        with self._fitting, self._following, self._as_of(revision):
+            self._go_on_with(self.versions.go_back())
             notice = "The previous model is back. Your labels are all still here."
             return self.state(Place("apply"), notice=notice)
+
+    def reload(self, place: Place) -> State:
+        """Go on with the model that something else has saved."""
+        with self._fitting, self._following, self._lock:
+            before, (model, self.versions.current) = self.versions.current, self.versions.open()
+            try:
+                self._go_on_with(model)
+            except BaseException:
+                self.versions.current = before
+                raise
+            return self.state(place, notice="The new model is loaded. Your labels are all here.")
+
+    def _go_on_with(self, model: Model) -> None:
+        if model.modality != self.desk.pool.modality:
+            raise InputError(f"The model that is there now takes no {self.desk.noun}s.")
+        old, new = self.desk.model, remembering(model)
+        self.desk.ledger.note(self.versions.current)
+        ours, theirs = old and stand_in(old.embedder), stand_in(new.embedder)
+        if old and ours and old.multi_label == new.multi_label and ours.agrees_with(theirs):
+            theirs.memory = ours.memory
+            self.desk.take(new)
+        else:
+            self._begin(new)
 
     @contextmanager
     def _as_of(self, revision: str) -> Iterator[None]:
         with self._lock:
-            self.journal.refresh()
-            if revision != self.revision:
-                raise OutOfDate("This page was behind, so that was not done. It is up to date now.")
+            self.desk.refresh()
+            if revision != self.desk.revision:
+                raise OutOfDate
             yield
 
     def _do(self, action: Action, place: Place, onward: bool = False) -> State:
         self.journal.do(action)
         return self.state(place, onward, f"{action.summary}.")
-
-    def _previewed(self, revision: str, max_error: float | None) -> Preview:
-        with self._as_of(revision):
-            if self._preview and self._preview[0] == (revision, max_error):
-                return self._preview[1]
-            self._preview = None
-            self._check_can_apply()
-            lesson = Lesson.read(self.judged.model, self.journal, max_error)
-        found = preview(self.judged, self.versions.open(), lesson, self.suspects.examples)
-        self._preview = (revision, max_error), found
-        return found
-
-    def _check_can_apply(self) -> None:
-        check_updatable(self.judged.model)
-        check_writable(self.versions.folder)
-
-    def _new_classes(self) -> list[str]:
-        names = sorted(set(self.journal.label_of.values()) - {UNKNOWN_LABEL})
-        model = self.judged.model
-        found = match_labels(names, [*model.labels, *model.info.removed_classes])
-        return [name for name, index in zip(names, found, strict=True) if index < 0]
-
-    def _class_named(self, given: str) -> str:
-        """A name that differs from a class only in case or spacing is it, as is its former name."""
-        name, model = label_name(given), self.judged.model
-        if name is None or len(name) > MAX_LABEL_CHARS:
-            raise InputError(f"A class needs a name of 1 to {MAX_LABEL_CHARS:,} characters.")
-        if was_removed(model, name := self.journal.present_name(name)):
-            raise InputError(
-                f"The class {quoted(name)} was removed from this model. Choose another name, or "
-                "bring it back with grod update."
-            )
-        if match_labels([name], model.info.unknown_marks)[0] >= 0:
-            return UNKNOWN_LABEL
-        classes = [*model.labels, *self._new_classes()]
-        return [*classes, name][match_labels([name], classes)[0]]
-
-    def _learnt(self, labels: list[Label]) -> int:
-        """How many of these labels the model has."""
-        bank = self.judged.model.detector.bank
-        rows = bank.find(np.array([each.digest for each in labels], dtype=np.int64)).tolist()
-        pairs = zip(labels, rows, strict=True)
-        return sum(row >= 0 and label_of(bank, row) == each.label for each, row in pairs)
-
-    def _uncalibrated(self) -> int:
-        """Sampled rows that the target does not rest on yet, though their inputs may be learnt."""
-        calibration, bank = self.judged.model.calibration, self.judged.model.detector.bank
-        if not (calibration.bound and calibration.traffic):
-            return 0
-        trained = bank.digests[bank.is_trained_on(bank.families, bank.digests)]
-        sample = np.array([each.digest for each in self.journal.of_origin(SAMPLE)], dtype=np.int64)
-        return int((~np.isin(sample, trained)).sum()) - calibration.traffic.rows
-
-    def _apply_view(self) -> dict[str, Any]:
-        model, obstacle = self.judged.model, None
-        try:
-            self._check_can_apply()
-        except InputError as error:
-            obstacle = str(error)
-        labels = [e for e in self.journal.labels.values() if not was_removed(model, e.label)]
-        return {
-            "obstacle": obstacle,
-            "counts": {each: len(self.journal.of_origin(each)) for each in (GROUP, AUDIT, SAMPLE)},
-            "waiting": max(len(labels) - self._learnt(labels), self._uncalibrated()),
-            "promise": describe_threshold(model.calibration),
-            "has_previous": self.versions.has_previous,
-        }

@@ -2,73 +2,69 @@
 
 from __future__ import annotations
 
-import base64
 import io
 import json
+import re
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from grod._util.disk.atomic import replace_file
-from grod.data import MODALITIES, ImageRef, Input, Modality
-from grod.errors import InputError
-from grod.review.pool import Pool
+from grod.data import MODALITIES, ImageRef, Modality
+from grod.review.captions import Caption
 from grod.serving.log_file import image_suffix
 from grod.serving.wire import as_numbers
 
 SHOWN_CHARACTERS, CELL_CHARACTERS, SHOWN_CELLS = 2000, 100, 6
-IMAGE_SIDE = 512
+# The longest side of a photo in a list, and of one that is enlarged.
+SMALL_SIDE, LARGE_SIDE = 384, 1600
+KEPT_NAME_CHARACTERS = 40
 
 
 class Form(NamedTuple):
+    noun: str
     column: str
     cell: Callable[[Any, Path], str]  # of an input, given the review's own folder
-    show: Callable[[Any, int, Pool], dict[str, Any]]  # an input, with its digest
+    show: Callable[[Any, int, Caption], dict[str, Any]]  # an input, with its digest
 
 
-def shown(item: Input, digest: int, pool: Pool) -> dict[str, Any]:
-    # A string, because JavaScript's numbers cannot hold a digest.
-    found = {"id": str(digest), "repeats": pool.repeats[digest]}
-    return found | FORMS[pool.examples.modality].show(item, digest, pool)
+def show_text(text: str, *_: object, most: int = SHOWN_CHARACTERS) -> dict[str, Any]:
+    return {"text": text[:most], "more_characters": max(len(text) - most, 0)}
 
 
-def _show_text(text: str, *_: object) -> dict[str, Any]:
-    hidden = max(len(text) - SHOWN_CHARACTERS, 0)
-    return {"text": text[:SHOWN_CHARACTERS], "more_characters": hidden}
+def _show_image(image: ImageRef, digest: int, _: Caption) -> dict[str, Any]:
+    return {"image": f"/images/{digest}", "name": Path(image.name or "").name}
 
 
-def _show_image(image: ImageRef, digest: int, pool: Pool) -> dict[str, Any]:
-    """Only DATA's images have an address. One of the model's own examples comes inline."""
-    address = f"/images/{digest}" if digest in pool.repeats else ""
-    with suppress(InputError):
-        address = address or "data:image/jpeg;base64," + base64.b64encode(jpeg(image)).decode()
-    return {"image": address, "name": image.name}
+def _show_vector(vector: np.ndarray, _: int, caption: Caption) -> dict[str, Any]:
+    text = caption[0] or MODALITIES["vector"].describe(vector)
+    return show_text(text) | {"cells": show_cells(caption[1])[:SHOWN_CELLS]}
 
 
-def _show_vector(vector: np.ndarray, digest: int, pool: Pool) -> dict[str, Any]:
-    text, cells = pool.captions.of(digest) or (MODALITIES["vector"].describe(vector), {})
-    notes = [f"{name}: {cell}" for name, cell in cells.items()][:SHOWN_CELLS]
-    clipped = (x if len(x) <= CELL_CHARACTERS else f"{x[:CELL_CHARACTERS]}…" for x in notes)
-    return _show_text(text) | {"cells": list(clipped)}
+def show_cells(cells: dict[str, str]) -> list[str]:
+    notes = (f"{name}: {cell}" for name, cell in cells.items())
+    return [x if len(x) <= CELL_CHARACTERS else f"{x[:CELL_CHARACTERS]}…" for x in notes]
 
 
-def jpeg(image: ImageRef) -> bytes:
+def jpeg(image: ImageRef, side: int) -> bytes:
     """Always encoded afresh, so the browser gets pixels and never a user's file."""
     picture = image.load().copy()
-    picture.thumbnail((IMAGE_SIDE, IMAGE_SIDE))
+    picture.thumbnail((side, side))
     picture.save(encoded := io.BytesIO(), "JPEG", quality=90)
     return encoded.getvalue()
 
 
 def _copy_image(image: ImageRef, folder: Path) -> str:
-    """Because a log deletes its oldest, and a table may embed its own."""
+    """Because a log deletes its oldest, and a table may embed its own. It keeps its name."""
     encoded = image.source.read_bytes() if isinstance(image.source, Path) else image.source
     if not isinstance(encoded, bytes):
         encoded = image.png()
-    copy = folder / "images" / f"{image.digest().hex()}.{image_suffix(encoded)}"
+    ending = f"-{image.digest()[:8].hex()}"
+    stem = Path(image.name or "photo").stem.removesuffix(ending)
+    stem = re.sub(r"[^\w-]+", "_", stem)[:KEPT_NAME_CHARACTERS]
+    copy = folder / "images" / f"{stem}{ending}.{image_suffix(encoded)}"
     if not copy.exists():
         with replace_file(copy) as draft:
             draft.write_bytes(encoded)
@@ -76,7 +72,7 @@ def _copy_image(image: ImageRef, folder: Path) -> str:
 
 
 FORMS: dict[Modality, Form] = {
-    "text": Form("text", lambda text, _: text, _show_text),
-    "image": Form("path", _copy_image, _show_image),
-    "vector": Form("vector", lambda vector, _: json.dumps(as_numbers(vector)), _show_vector),
+    "text": Form("message", "text", lambda text, _: text, show_text),
+    "image": Form("photo", "path", _copy_image, _show_image),
+    "vector": Form("row", "vector", lambda vector, _: json.dumps(as_numbers(vector)), _show_vector),
 }

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +14,10 @@ from grod._util.disk.swap import duplicate, remove
 from grod.errors import InputError
 from grod.model import Model
 from grod.storage.destination import claim
-from grod.storage.manifest import MANIFEST, written_by_grod
-from grod.storage.saved import kind_of_folder, open_model, write_model
+from grod.storage.manifest import MANIFEST, folder_kind, written_by_grod
+from grod.storage.saved import open_model, write_model
+
+NO_MODEL = "none"
 
 
 class Versions:
@@ -34,16 +37,26 @@ class Versions:
     def has_previous(self) -> bool:
         return (self._store / self.current).is_dir()
 
-    def open(self) -> Model:
-        """A copy of its own, which an update may change."""
-        self._check_unchanged()
-        return self._open(self.folder)
+    @property
+    def was_changed(self) -> bool:
+        """By something else, since this review last opened or saved it."""
+        return _fingerprint(self.folder) != self.current
 
-    def replace(self, model: Model) -> None:
+    def open(self) -> tuple[Model, str]:
+        """The model that is there now, and its fingerprint."""
+        while True:
+            version, model = _fingerprint(self.folder), self._open(self.folder)
+            if version == _fingerprint(self.folder):
+                return model, version
+
+    def replace(self, model: Model, before_swap: Callable[[str], None]) -> None:
+        """`before_swap` gets the new fingerprint."""
         with self._staging() as folder:
-            write_model(model, folder)
-            if (new := _fingerprint(folder)) != self.current:
+            stored = write_model(model, folder)
+            before_swap(new := _fingerprint(folder))
+            if self.current not in (new, NO_MODEL):
                 self._keep(self._store / new)
+        model.embedder.stored = replace(stored, folder=self.folder.resolve())
 
     def go_back(self) -> Model:
         if not self.has_previous:
@@ -52,15 +65,24 @@ class Versions:
         model = self._open(kept)  # A damaged copy is refused before it goes in.
         with self._staging() as folder:
             _copy_model(kept, folder)
+        if stored := model.embedder.stored:
+            model.embedder.stored = replace(stored, folder=self.folder.resolve())
         remove(kept)
         return model
 
+    def check_unchanged(self) -> None:
+        if self.was_changed:
+            raise InputError(
+                "Something else has changed the model, so nothing was done to it. Your labels are "
+                "saved. Load the new model, and try again."
+            )
+
     @contextmanager
     def _staging(self) -> Iterator[Path]:
-        with claim(
-            self.folder, overwrite=True, kind=kind_of_folder(str(self.folder))
-        ) as destination:
-            self._check_unchanged()
+        self.check_unchanged()
+        kind = "export" if folder_kind(self.folder) == "export" else "model"
+        with claim(self.folder, overwrite=True, kind=kind) as destination:  # type: ignore[arg-type]
+            self.check_unchanged()
             with destination.staging() as folder:
                 yield folder
             self.current = _fingerprint(self.folder)
@@ -73,17 +95,13 @@ class Versions:
         remove(kept)
         os.rename(draft, kept)
 
-    def _check_unchanged(self) -> None:
-        if _fingerprint(self.folder) != self.current:
-            raise InputError(
-                f"Something else has changed {self.folder} since this review began. Your labels "
-                "are saved: start the review again to go on with that model."
-            )
-
 
 def _fingerprint(folder: Path) -> str:
     """The manifest holds a checksum of every other file."""
-    return hashlib.sha256((folder / MANIFEST).read_bytes()).hexdigest()[:16]
+    try:
+        return hashlib.sha256((folder / MANIFEST).read_bytes()).hexdigest()[:16]
+    except (FileNotFoundError, NotADirectoryError):
+        return NO_MODEL
 
 
 def _copy_model(source: Path, folder: Path) -> None:

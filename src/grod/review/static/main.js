@@ -1,134 +1,51 @@
-// The server holds everything. A tab knows only its place, which is kept in its address.
+// Draw the screen that the state is of, and whatever the address lays over it.
 
-import { applyView } from "./apply.js";
-import { groupsView } from "./groups.js";
+import { Alerts, Dock, Help, Navigation, titleOf } from "./frame.js";
 import { listenForKeys } from "./keys.js";
-import { counted, h, kbd, number } from "./parts.js";
-import { sampleView } from "./sample.js";
-import { suspectsView } from "./suspects.js";
+import { Enlarged, Opened } from "./opened.js";
+import { html } from "./parts.js";
+import { Apply } from "./screens/apply.js";
+import { Classes } from "./screens/classes.js";
+import { Groups } from "./screens/groups.js";
+import { Labels } from "./screens/labels.js";
+import { Messages } from "./screens/messages.js";
+import { Sample } from "./screens/sample.js";
+import { Suspects } from "./screens/suspects.js";
+import { Teach } from "./screens/teach.js";
+import { start, store } from "./store.js";
+import { useLayoutEffect, useRef, useState } from "./vendor/hooks.js";
+import { render } from "./vendor/preact.js";
 
-const VIEWS = {
-  groups: { title: "Groups", key: "g", draw: groupsView },
-  suspects: { title: "Suspects", key: "s", draw: suspectsView },
-  sample: { title: "Random sample", key: "r", draw: sampleView },
-  apply: { title: "Apply", key: "a", draw: applyView },
-};
-const byId = (id) => document.getElementById(id);
-const baseName = (path) => path.split(/[\\/]/).filter(Boolean).at(-1) ?? path;
-const otherTabs = new BroadcastChannel("grod review");
+const SCREENS = { messages: Messages, labels: Labels, classes: Classes, groups: Groups, teach: Teach, suspects: Suspects, sample: Sample, apply: Apply };
 
-let state = null;
-let place = placeInAddress();
-// Requests go one at a time, so that the page always shows the last answer.
-let queue = Promise.resolve();
-let pending = 0;
-
-function placeInAddress() {
-  const [view, at] = location.hash.slice(1).split("/");
-  return { view: Object.hasOwn(VIEWS, view) ? view : "groups", at: /^\d+$/.test(at) ? at - 1 : null, pages: 1 };
+function Page() {
+  const { state, place, pending, reading } = store;
+  const { view, content } = state;
+  const [main, shownView] = [useRef(), useRef()];
+  const [isHelping, setHelping] = useState(false);
+  const Screen = SCREENS[view];
+  useLayoutEffect(() => {
+    document.title = `${titleOf(view)} · Review`;
+    // Typing goes on in its field, where its letters cannot be taken for keys.
+    if (!document.activeElement.matches('[type="search"], [role="combobox"], select') && !place.open) main.current.focus({ preventScroll: true });
+    // The next question stays where the last one was, unless that is out of sight.
+    const subject = shownView.current === view && main.current.querySelector(".subject");
+    if (subject) subject.scrollIntoView({ block: "nearest" });
+    else scrollTo(0, 0);
+    shownView.current = view;
+  }, [view, content.at, content.class?.name, content.question?.input.id]);
+  return html`
+    <${Navigation} />
+    <main ref=${main} tabindex="-1" aria-busy=${pending > 0 || reading}><${Alerts} /><${Screen} key=${view} ...${state} /></main>
+    ${!place.open && html`<footer><${Dock} onHelp=${() => setHelping(true)} /></footer>`}
+    ${place.open && html`<${Opened} />`}
+    ${place.photo && html`<${Enlarged} />`}
+    ${isHelping && html`<${Help} onClose=${() => setHelping(false)} />`}`;
 }
 
-async function request(path, body) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(`api/${path}`, body && post).catch(() => {
-    throw new Error("The review has stopped, so that was not done. Everything before it is saved: start grod review again, and carry on here.");
-  });
-  const answer = await response.json().catch(() => ({}));
-  if (response.ok) return answer;
-  const detail = typeof answer.detail === "string" ? answer.detail : `That failed (${response.status}). The terminal may say why.`;
-  throw Object.assign(new Error(detail), { outOfDate: response.status === 409 });
-}
+const Starting = () => html`<main class="starting" aria-busy=${store.pending > 0}>
+  ${store.problem ? html`<p class="notice error" role="alert">${store.problem} <a href="./">Start from the first screen</a></p>` : html`<p class="working">Getting ready…</p>`}
+</main>`;
 
-function fetchState(wanted) {
-  return request(`state?${new URLSearchParams(Object.entries(wanted).filter(([, value]) => value !== null))}`);
-}
-
-// Resolves to whether the work succeeded.
-function inTurn(work, { blocking = true } = {}) {
-  pending += blocking;
-  byId("view").ariaBusy = pending > 0;
-  queue = queue.then(work).then(
-    () => true,
-    (error) => {
-      byId("problem").textContent = error.message;
-      return false;
-    },
-  ).finally(() => {
-    pending -= blocking;
-    byId("view").ariaBusy = pending > 0;
-  });
-  return queue;
-}
-
-const page = {
-  go: (to) => inTurn(async () => draw(await fetchState({ view: place.view, at: null, pages: 1, ...to }))),
-
-  ask: (path, body) => request(path, { revision: state.revision, place, ...body }),
-
-  // An answer counts only for what was on the page when it was given. Ticks and undos can wait.
-  act(path, body, working) {
-    if (pending && !["stray", "undo"].includes(path)) return false;
-    const seen = state.revision;
-    if (working) byId("notice").textContent = working;
-    return inTurn(async () => {
-      try {
-        draw(await page.ask(path, path === "label" ? { ...body, revision: seen } : body));
-        otherTabs.postMessage("changed");
-      } catch (error) {
-        byId("notice").textContent = "";
-        if (error.outOfDate) draw(await fetchState(place));
-        throw error;
-      }
-    });
-  },
-};
-
-function catchUp() {
-  inTurn(async () => {
-    const fresh = await fetchState(place);
-    if (fresh.revision !== state?.revision) draw(fresh);
-  }, { blocking: false });
-}
-
-function step([view, { title, key }]) {
-  const { done, total } = state.progress[view] ?? {};
-  const count = view === "sample" ? number(done) : total > 0 && `${number(done)}/${number(total)}`;
-  const click = (event) => {
-    event.preventDefault();
-    page.go({ view });
-  };
-  const attributes = { href: `#${view}`, "data-key": key, "aria-current": view === state.view && "page", click };
-  return h("a", attributes, title, count && h("span.note", {}, count), kbd(key));
-}
-
-function draw(fresh) {
-  const before = place;
-  const focused = document.activeElement;
-  state = fresh;
-  place = { view: state.view, at: state.content.at ?? null, pages: state.content.group?.pages ?? 1 };
-  history.replaceState(null, "", `#${place.view}${place.at === null ? "" : `/${place.at + 1}`}`);
-  document.title = `${VIEWS[place.view].title} · grod review`;
-  byId("subject").textContent = `${baseName(state.model)} · ${counted(state.progress.sample.total, "row")} of ${baseName(state.data)}`;
-  byId("steps").replaceChildren(...Object.entries(VIEWS).map(step));
-  byId("view").replaceChildren(VIEWS[place.view].draw(state, page));
-  byId("problem").textContent = "";
-  byId("notice").textContent = state.notice ?? "";
-  byId("saved").textContent = state.labels ? `${counted(state.labels, "label")} saved in ${baseName(state.file)}` : "Each step is saved at once";
-  byId("undo").disabled = !state.undo;
-  byId("undo").title = state.undo ?? "";
-  // Typing goes on in the new field, where its letters cannot be taken for keys.
-  const successor = focused.matches("input") && byId(focused.id);
-  if (successor?.id === "picker") successor.value = focused.value;
-  (successor || byId("view")).focus({ preventScroll: true });
-  if (before.view !== place.view || before.at !== place.at) scrollTo(0, 0);
-  else if (place.view === "sample") document.querySelector(".question")?.scrollIntoView({ block: "nearest" });
-}
-
-byId("undo").addEventListener("click", () => page.act("undo"));
-byId("help").addEventListener("click", () => byId("keys").showModal());
-byId("close-keys").addEventListener("click", () => byId("keys").close());
-addEventListener("hashchange", () => page.go(placeInAddress()));
-addEventListener("focus", catchUp);
-otherTabs.addEventListener("message", catchUp);
 listenForKeys();
-page.go(place);
+start(() => render(store.state ? html`<${Page} />` : html`<${Starting} />`, document.getElementById("page")));

@@ -1,100 +1,74 @@
-// A field that finds any class, or names a new one.
+// A field that finds any class, or names a new one. Enter takes only what is plainly meant.
 
-import { h, kbd } from "./parts.js";
+import { UNKNOWN, allClasses, html, once } from "./parts.js";
+import { store } from "./store.js";
+import { useId, useLayoutEffect, useRef, useState } from "./vendor/hooks.js";
 
-const MOST_MATCHES = 6;
-const fold = (text) => text.toLowerCase().replace(/[\s_-]+/g, " ").trim();
+const MOST_MATCHES = 7;
+const OUT_OF_SCOPE = /^[^\p{L}\d]*(unknown|oos|out[^\p{L}\d]*of[^\p{L}\d]*scope)[^\p{L}\d]*$/iu;
+const fold = (text) => text.normalize("NFKC").toLowerCase().replace(/[\s_-]+/g, " ").trim();
 
-function optionsFor(typed, state) {
+function optionsFor(typed, { without, allowNew }) {
   const wanted = fold(typed);
-  const words = wanted.split(" ");
-  const rank = (label) => (fold(label) === wanted ? 0 : fold(label).startsWith(wanted) ? 1 : 2);
-  const matches = [...state.new_classes, ...state.classes]
-    .filter((label) => words.every((word) => fold(label).includes(word)))
-    .sort((a, b) => rank(a) - rank(b));
-  const options = (wanted ? matches.slice(0, MOST_MATCHES) : matches).map((label) => ({ label }));
-  const isNew = wanted && !matches.some((label) => fold(label) === wanted);
+  const former = Object.entries(store.state.former_names).map(([was, label]) => ({ label, was, text: fold(was) }));
+  const named = [...allClasses().sort((a, b) => a.localeCompare(b)).map((label) => ({ label, text: fold(label) })), ...(wanted ? former : [])];
+  const rank = ({ text, label }) => (label === typed.trim() ? -1 : text === wanted ? 0 : text.startsWith(wanted) ? 1 : 2);
+  const matches = [...named, { label: UNKNOWN, text: OUT_OF_SCOPE.test(typed) ? wanted : "out of scope" }]
+    .filter(({ text }) => wanted.split(" ").every((word) => text.includes(word)))
+    .sort((a, b) => rank(a) - rank(b))
+    .map((each) => ({ ...each, isExact: Boolean(wanted) && each.text === wanted }));
+  const options = matches.filter(({ label }) => label !== without).slice(0, wanted ? MOST_MATCHES : undefined);
+  const isNew = allowNew && wanted && !matches.some((each) => each.isExact);
   return isNew ? [...options, { label: typed.trim(), isNew }] : options;
 }
 
-// `suggestion` fills the field when it is entered, ready to be accepted or typed over.
-export function picker(state, title, choose, suggestion = "") {
-  let options = [];
-  let active = 0;
-  const list = h("ul", { role: "listbox", id: "matches", "aria-label": "Classes", tabindex: -1, hidden: true });
+const Option = ({ label, isNew, was }) => html`
+  ${isNew && html`<span class="note">New class: </span>`}
+  ${label === UNKNOWN ? html`<i>Out of scope</i>` : html`<bdi>${label}</bdi>`}
+  ${was && html`<span class="note"> (was <bdi>${was}</bdi>)</span>`}`;
 
-  function pick(label) {
-    field.blur();
-    choose(label);
-  }
+// `onPick` may resolve to false, and what was typed then stays.
+export function Picker({ title, onPick, without, allowNew = true, catchesTyping = true }) {
+  const [id, field] = [useId(), useRef()];
+  const [{ typed, isOpen, moved, asked }, setLocal] = useState({ typed: "", isOpen: false });
+  const options = isOpen ? optionsFor(typed, { without, allowNew }) : [];
+  const active = options.findIndex((each) => (moved ? each.label === moved.label && each.was === moved.was : each.isExact));
+  const update = (changes) => setLocal((local) => ({ ...local, ...changes }));
+  useLayoutEffect(() => document.getElementById(`${id}-${active}`)?.scrollIntoView({ block: "nearest" }), [active]);
 
-  function draw() {
-    list.replaceChildren(
-      ...options.map(({ label, isNew }, i) =>
-        h(
-          "li",
-          {
-            role: "option",
-            id: `match-${i}`,
-            "aria-selected": String(i === active),
-            click: () => pick(label),
-          },
-          isNew && h("span.note", {}, "New class: "),
-          h("bdi", {}, label),
-        ),
-      ),
-    );
-    list.hidden = !options.length;
-    field.setAttribute("aria-expanded", String(!list.hidden));
-    field.setAttribute("aria-activedescendant", list.hidden ? "" : `match-${active}`);
-    list.children[active]?.scrollIntoView({ block: "nearest" });
-  }
-
-  function search() {
-    options = optionsFor(field.value, state);
-    // An untouched suggestion is a new name, even if it is part of another class's.
-    active = field.value && field.value === suggestion ? Math.max(options.findIndex((o) => o.isNew), 0) : 0;
-    draw();
+  async function pick({ label }) {
+    const home = field.current.closest("dialog, main");
+    if ((await onPick(label)) === false) return;
+    setLocal({ typed: "", isOpen: false });
+    if (home.isConnected && !document.activeElement.matches("button")) home.focus({ preventScroll: true });
   }
 
   function keydown(event) {
-    if (event.isComposing) return;
+    if (event.isComposing || event.ctrlKey || event.metaKey) return;
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (step && options.length) {
-      active = (active + step + options.length) % options.length;
-      draw();
-    } else if (event.key === "Enter" && !event.repeat && options.length) pick(options[active].label);
-    else if (event.key === "Escape") document.getElementById("view").focus({ preventScroll: true });
-    else return;
+    if (step) update({ isOpen: true, moved: options.at(active < 0 ? Math.min(step, 0) : (active + step) % options.length) });
+    else if (event.key === "Escape") {
+      setLocal({ typed: "", isOpen: false });
+      field.current.closest("dialog, main").focus({ preventScroll: true });
+    } else if (event.key !== "Enter") return;
+    else if (active >= 0 && !event.repeat) pick(options[active]);
+    // A slip of the finger must not make a class, nor a part of a name choose one.
+    else update({ isOpen: true, asked: true, moved: options.length === 1 && options[0].isNew ? options[0] : null });
     event.preventDefault();
   }
 
-  const field = h("input", {
-    id: "picker",
-    role: "combobox",
-    "aria-label": title,
-    "aria-controls": "matches",
-    "aria-expanded": "false",
-    "data-key": "n /",
-    placeholder: title,
-    autocomplete: "off",
-    autocapitalize: "off",
-    spellcheck: "false",
-    input: search,
-    keydown,
-    focus() {
-      if (!field.value) {
-        field.value = suggestion;
-        field.select();
-      }
-      search();
-    },
-    blur() {
-      options = [];
-      draw();
-    },
-  });
-  // Pressing on the list must not blur the field, which would close it before the click.
-  list.addEventListener("mousedown", (event) => event.preventDefault());
-  return h("div.picker", {}, field, kbd("n"), list);
+  const hint = !asked ? "" : options[active]?.isNew ? "Press Enter again to make this class." : active < 0 && "Choose one, with the arrow keys or a click.";
+  return html`<div class="picker">
+    <input ref=${field} role="combobox" aria-label=${title} placeholder=${title} value=${typed} data-typing=${catchesTyping || null}
+      aria-autocomplete="list" aria-controls=${id} aria-expanded=${options.length > 0} aria-activedescendant=${active < 0 ? null : `${id}-${active}`}
+      autocomplete="off" autocapitalize="off" spellcheck=${false} enterkeyhint="done" maxlength="1000"
+      onInput=${(event) => setLocal({ typed: event.target.value, isOpen: true })} onKeyDown=${keydown}
+      onClick=${() => update({ isOpen: true })} onFocus=${() => update({ isOpen: Boolean(typed) })} onBlur=${() => update({ isOpen: false, moved: null, asked: false })} />
+    <div class="menu" hidden=${!options.length} onMouseDown=${(event) => event.preventDefault()}>
+      <ul role="listbox" id=${id} aria-label="Classes" tabindex="-1">
+        ${options.map((each, i) => html`<li role="option" id=${`${id}-${i}`} aria-selected=${i === active} onClick=${once(() => pick(each))}><${Option} ...${each} /></li>`)}
+      </ul>
+      <p class="note" role="status">${hint}</p>
+    </div>
+  </div>`;
 }

@@ -1,0 +1,1 @@
+"""What each screen of the page shows, and what a person may do there."""
