@@ -13,9 +13,7 @@ from grod.detector.votes import VoteScorer
 STEPS, BLUR = np.linspace(0.0, 1.0, 101), 3.0
 # A label with this many rows lies halfway between its own best cut and the common one.
 ROWS_FOR_OWN_CUT = 30
-FEWEST_ROWS = 20
-# With too few rows, and with none, when only the labels' names vote.
-USUAL_CUT, NAMES_CUT = 0.35, 0.15
+FEWEST_ROWS, USUAL_CUT = 20, 0.37
 
 
 def with_cuts(
@@ -37,8 +35,7 @@ def with_cuts(
     )
     sizes = having.sum(axis=0)
     if len(votes) < FEWEST_ROWS or not 0 < sizes.sum() < asked.sum():
-        cut = np.interp(len(votes), (0, FEWEST_ROWS), (NAMES_CUT, USUAL_CUT))
-        return replace(scorer, midpoint=float(cut)), np.full(votes.shape[1], 0.5)
+        return replace(scorer, midpoint=USUAL_CUT), np.full(votes.shape[1], 0.5)
     midpoint, temperature = _platt_scaling(rows.sum(axis=1), having.sum(axis=1))
     given, right = (
         gaussian_filter1d(each, BLUR, axis=0)[::-1].cumsum(axis=0)[::-1][1:]

@@ -87,9 +87,8 @@ def fit_votes(
     examples = examples[np.sort(np.unique(family[examples], return_index=True)[1])]
     examples = rows if bank.unrelated else examples
     sharpness = narrow = 1 / bandwidth(points[examples], squares[examples], BANDWIDTH)
-    if several:  # The points are centred, so their mean squared distance is twice their length's.
-        spread = 2 * float(squares[examples].mean())
-        sharpness = 1 / max(label_targets.BANDWIDTH * spread, 1 / narrow)
+    if several:
+        sharpness = 1 / max(label_targets.bandwidth(squares[examples], groups), 1 / narrow)
     tensors = tensors | placement
     tensors["centres"] = points[: origin + 1] if exact else points[centres]
     tensors["sharpness"] = np.array([sharpness], np.float32)

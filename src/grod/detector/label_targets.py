@@ -13,8 +13,10 @@ from grod.detector.bank import UNASKED, UNKNOWN, Bank
 Between = Callable[[np.ndarray, np.ndarray], np.ndarray]  # the kernel between two lists of rows
 
 # Labels combine freely, so the kernel is wide, and the votes nearly add up over an input's parts.
-# This is its width, in mean squared distances between two rows.
-BANDWIDTH = 2.0
+# Its width, in mean squared distances between two rows, narrows between these numbers of rows.
+BANDWIDTHS, BANDWIDTH_ROWS = (2.0, 1.25), (200, 2000)
+# A name is nothing but its label, which is only a part of what a row says.
+NAME_VOTE = 2.5
 # A label often hangs on a single word.
 VIEW_FACTORS = {"lexical": 3.0, "lower": 1.5}
 # The first suits labels that follow from the input, and the last those that people disagree on.
@@ -27,6 +29,12 @@ GUESSED_BETWEEN = (0.3, 0.7)
 GUESSING_ROUNDS = 3
 # Those shares make up for the many rows that pull the vote down. Few rows do not, and need more.
 STRICTER_BY, MANY_UNASKED = 0.35, 0.7
+
+
+def bandwidth(squares: np.ndarray, rows: int) -> float:
+    """The points are centred, so their mean squared distance is twice that of their `squares`."""
+    factor = np.interp(np.log1p(rows), np.log(BANDWIDTH_ROWS), BANDWIDTHS)
+    return float(factor * 2 * squares.mean())
 
 
 def view_weights(weights: Mapping[str, float]) -> dict[str, float]:
@@ -50,7 +58,7 @@ def label_targets(bank: Bank, between: Between) -> tuple[Any, float]:
     targets = np.zeros((len(first) + len(named) + 1, count + 1), np.float32)
     targets[: len(first), :count] = group_marks(bank)
     targets[: len(first), count] = bank.classes[first] == UNKNOWN
-    targets[len(first) + np.arange(len(named)), named] = 1
+    targets[len(first) + np.arange(len(named)), named] = NAME_VOTE
     unasked = np.isnan(targets)
     patterns, pattern = np.unique(np.packbits(unasked, axis=0), axis=1, return_inverse=True)
     for index in np.flatnonzero(patterns.any(axis=0)):
