@@ -101,8 +101,9 @@ class _Chooser(Picker):
             )
         elif label and (own := answers.get("labels", answers.get("label"))):
             log.info(
-                f"{source}: {quoted(own)} is a model's own answer, so {quoted(label.name)} is used. "
-                f"If a person has corrected {quoted(own)}, say so with {option('label_column', own)}."
+                f"{source}: {quoted(own)} is a model's own answer, so {quoted(label.name)} is "
+                f"used. If a person has corrected {quoted(own)}, say so with "
+                f"{option('label_column', own)}."
             )
 
     def _trained_join(self) -> list[Column]:
