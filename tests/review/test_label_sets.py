@@ -3,10 +3,13 @@
 import pytest
 
 import grod
+from grod.data.label_sets import label_set
+from grod.serving.reloading import ModelFolder
 from grod.storage.saved import open_model
 from tests import tiny
 from tests.multi_label import tagged
 from tests.review.reviews import UNKNOWN, founding, learnt, reviewing, rows_of
+from tests.serving.fakes import post, serving_folder
 
 TEXTS, NAMES = tagged.texts(50, seed=1)
 TRUTH = dict(zip(TEXTS, NAMES, strict=True))
@@ -69,3 +72,28 @@ def test_a_model_of_sets_is_made_from_nothing(backbone, traffic, output, tmp_pat
         assert tab.act("apply")["waiting"] == 0
     assert open_model(model).multi_label and open_model(model).labels == list(tiny.TOPICS)
     assert {row["label"] for row in rows_of(output)} == set(learnt(model).values())
+
+
+def test_a_servers_log_of_sets_is_followed_with_its_feedback(tagging_model, tmp_path, output):
+    (log := tmp_path / "log.jsonl").touch()
+    with reviewing(tagging_model, log, output) as tab:
+        with serving_folder(ModelFolder(tagging_model, open_model), log=log) as client:
+            answers = post(client, *TEXTS[:9]).json()["predictions"]
+            feedback = [{"id": answers[0]["id"], "label": ["login", "delivery", "billing"]}]
+            client.post("/feedback", json={"feedback": feedback}).raise_for_status()
+        tab.get("pulse")
+        first, *rows = tab.go("messages")["rows"][::-1]
+        assert (first["by"], first["outcome"]) == ("feedback", "billing|delivery|login")
+        expected = [UNKNOWN if x["unknown"] else label_set(x["labels"]) for x in answers[1:]]
+        assert [row["outcome"] for row in rows] == [row["now"] for row in rows] == expected
+
+
+def test_a_suspect_set_is_corrected(tagging_model, traffic, output):
+    text = "invoice refund charge password account locked"
+    with reviewing(tagging_model, tiny.write_csv(traffic, [text]), output) as tab:
+        tab.give(text, ["delivery"])
+        tab.act("apply")
+        suspect = tab.go("suspects")["suspect"]
+        assert (suspect["input"]["text"], suspect["label"]) == (text, "delivery")
+        tab.act("label", label=suspect["suggested"].split("|"))
+    assert {row["label"] for row in rows_of(output)} == {suspect["suggested"]} != {"delivery"}

@@ -129,3 +129,11 @@ def test_a_group_never_overwrites_a_label_by_hand(tab, output):
 def test_a_new_class_is_offered_in_the_sample(tab):
     tab.act("label", label="arts")
     assert "arts" in tab.go("sample")["question"]["classes"]
+
+
+def test_a_labelled_table_brings_its_teachers_labels(model, tmp_path, output):
+    rows = ["text,label,origin", f"{KNOWN[0]},login,Teacher", f"{KNOWN[1]},login,model", "zebra,x,"]
+    (data := tmp_path / "labelled.csv").write_text("\n".join(rows))
+    with reviewing(model, data, output) as tab:
+        assert tab.texts("labels", by="disputed") == tab.texts("labels") == [KNOWN[0]]
+        assert tab.texts("messages", label="login", by="model")[-1] == KNOWN[1]

@@ -142,3 +142,14 @@ def test_a_model_that_another_command_changed_is_loaded(
     assert (tab.act("apply")["waiting"], tab.alerts()) == (0, {})
     assert open_model(model).detector.bank.class_sizes[0] == 42
     assert open_model(model).labels == ["money", "delivery", "login"]
+
+
+@pytest.mark.parametrize("name", ["text-tuned", "text-bounded", "text-energy", "text-int8-export"])
+def test_every_screen_works_on_a_released_model(name, traffic, output, tmp_path):
+    released = Path(__file__).parents[1] / "product" / "released" / "format-2" / name
+    with reviewing(shutil.copytree(released, tmp_path / name), traffic, output) as tab:
+        key = tab.label_sample(3, "arts")[0]["input"]["id"]
+        assert tab.get(f"inputs/{key}")["why"]["classes"]
+        for view in tab.state["views"]:
+            tab.go(view, label="arts")
+        assert tab.content["obstacle"] or tab.act("apply", max_error=0)["waiting"] == 0

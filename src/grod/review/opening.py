@@ -10,8 +10,9 @@ from typing import Any
 
 from grod.data import Examples
 from grod.data.cells import counted
+from grod.data.label_sets import SEPARATOR
 from grod.embedders import Embedder
-from grod.errors import InputError
+from grod.errors import InputError, option
 from grod.model import Model
 from grod.options import Options
 from grod.review.app import create_app
@@ -85,7 +86,13 @@ def open_founding(
 
     with open_journal(file) as journal:
         versions = Versions(folder, file.folder / "models", device, embeddings_url)
-        yield Session(Founding.on(examples, *embedder_for(examples)), open_data, journal, versions)
+        start = Founding.on(examples, *embedder_for(examples))
+        if not start.info.options.multi_label and any(SEPARATOR in x for x in journal.names):
+            log.warning(
+                f"Some labels in {output} hold {SEPARATOR}, and each is taken as one class. If they "
+                f"are several, start again with {option('multi_label', True)}."
+            )
+        yield Session(start, open_data, journal, versions)
 
 
 def run_review(opening: AbstractContextManager[Session], port: int) -> None:

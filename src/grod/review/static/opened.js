@@ -4,7 +4,7 @@ import { addressOf } from "./address.js";
 import { Choices } from "./choices.js";
 import { Dock } from "./frame.js";
 import { Bar, Close, Dialog, Icon, Input, Label, Subject, UNKNOWN, aClass, capital, counted, here, html, once, percent, when } from "./parts.js";
-import { act, closeOverlay, go, request, store } from "./store.js";
+import { act, allowReading, closeOverlay, go, request, store } from "./store.js";
 import { useEffect, useState } from "./vendor/hooks.js";
 
 // Within this share of the gauge, a decision is a close call.
@@ -17,7 +17,11 @@ export function Opened() {
   const [found, setFound] = useState(null);
   useEffect(() => {
     let isWanted = true;
-    const keep = (answer) => isWanted && setFound({ open, ...answer });
+    const keep = (answer) => {
+      if (!isWanted) return;
+      if (found?.open !== open) allowReading();
+      setFound({ open, ...answer });
+    };
     request(`inputs/${open}${index ? `?index=${index}` : ""}`).then(keep, (error) => keep({ error: error.message }));
     return () => (isWanted = false);
   }, [open, index, revision]);

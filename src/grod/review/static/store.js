@@ -57,6 +57,12 @@ function questionOf({ view, content }) {
   return [view, content.at, (content.question ?? content.suspect)?.input.id, content.question?.row].join();
 }
 
+export function allowReading() {
+  clearTimeout(readingTimer);
+  readingTimer = setTimeout(() => set({ reading: false }), READING_MS);
+  set({ reading: true });
+}
+
 function show(state, wanted) {
   const { view, content } = state;
   const place = view === wanted.view ? { ...wanted } : { view };
@@ -68,11 +74,7 @@ function show(state, wanted) {
     const { open, index, photo } = view === wanted.view ? placeIn(location.hash) : {};
     history.replaceState(null, "", addressOf(Object.assign(place, { open, index, photo })));
   }
-  if (ASKING.includes(view) && (!store.state || questionOf(state) !== questionOf(store.state))) {
-    clearTimeout(readingTimer);
-    store.reading = true;
-    readingTimer = setTimeout(() => set({ reading: false }), READING_MS);
-  }
+  if (ASKING.includes(view) && (!store.state || questionOf(state) !== questionOf(store.state))) allowReading();
   set({ state, place, pulse: state, problem: "", notice: state.notice ?? "" });
 }
 
@@ -116,7 +118,7 @@ export const showNewest = () => {
 // An action counts only for what was on the page when it was taken. Ticks and undos can wait.
 export function act(path, body = {}, working = "") {
   const canWait = ["stray", "undo", "redo"].includes(path);
-  if (!canWait && (store.pending || (store.reading && ["label", "skip"].includes(path)))) return Promise.resolve(false);
+  if (!canWait && (store.pending || (store.reading && ["label", "give", "skip"].includes(path)))) return Promise.resolve(false);
   const seen = canWait ? {} : { revision: store.state.revision };
   if (working) set({ notice: working, problem: "" });
   return inTurn(async () => {

@@ -2,7 +2,7 @@
 
 import { addressOf } from "../address.js";
 import { List } from "../list.js";
-import { Bar, Empty, Icon, Label, Onward, Tile, Title, capital, counted, html, number, percent } from "../parts.js";
+import { Bar, Empty, Icon, Label, Onward, Tile, Title, capital, counted, html, namesIn, number, percent } from "../parts.js";
 import { useState } from "../vendor/hooks.js";
 import { Changes } from "./changes.js";
 
@@ -46,11 +46,11 @@ function All({ content: { classes }, noun, has_model }) {
     ${has_model && html`<p class="note">An example is missed if the model, without that example to go by, would not give it its class.</p>`}`;
 }
 
-function One({ content, noun, has_model }) {
+function One({ content, noun, has_model, multi_label }) {
   const each = content.class;
   const about = (row) => html`
     ${row.outcome !== each.name && html`<${Label} label=${row.outcome} />`}
-    ${row.now && row.now !== row.outcome && html`<span class="note disputed">taken for <${Label} label=${row.now} byModel /></span>`}
+    ${row.now && !namesIn(row.now).includes(each.name) && html`<span class="note disputed">${multi_label ? "missed" : html`taken for <${Label} label=${row.now} byModel />`}</span>`}
     ${row.label && html`<span class="by">by you</span>`}`;
   return html`
     <a class="back" href="#classes"><${Icon} name="previous" />All classes</a>
@@ -63,7 +63,7 @@ function One({ content, noun, has_model }) {
         ${each.tried > 0 && html`<${Tile} figure=${share(each.missed, each.tried)}>examples missed, each tried without itself<//>`}
         ${each.routed > 0 && html`<${Tile} figure=${share(each.wrong, each.routed)}>wrong, of those sent here in the random sample<//>`}
       </div>
-      ${each.mistaken_for.length > 0 && html`<p class="mistaken">Most often taken for ${each.mistaken_for.map(([label, rows]) => html`<span><${Label} label=${label} byModel /> ×${number(rows)}</span>`)}</p>`}
+      ${!multi_label && each.mistaken_for.length > 0 && html`<p class="mistaken">Most often taken for ${each.mistaken_for.map(([label, rows]) => html`<span><${Label} label=${label} byModel /> ×${number(rows)}</span>`)}</p>`}
       ${each.is_new && has_model && html`<p class="note">This class is new. The model learns it when you apply.</p>`}
     </div>
     ${content.total > 0
