@@ -3,7 +3,7 @@
 import pytest
 
 import grod
-from grod.data.label_sets import label_set
+from grod.data.label_sets import label_set, names_in
 from grod.serving.reloading import ModelFolder
 from grod.storage.saved import open_model
 from tests import tiny
@@ -95,5 +95,5 @@ def test_a_suspect_set_is_corrected(tagging_model, traffic, output):
         tab.act("apply")
         suspect = tab.go("suspects")["suspect"]
         assert (suspect["input"]["text"], suspect["label"]) == (text, "delivery")
-        tab.act("label", label=suspect["suggested"].split("|"))
+        tab.act("label", label=names_in(suspect["suggested"]))
     assert {row["label"] for row in rows_of(output)} == {suspect["suggested"]} != {"delivery"}

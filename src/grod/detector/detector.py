@@ -84,9 +84,9 @@ class Detector:
 
     def judge(self, digests: np.ndarray, embeddings: Embeddings) -> Decisions:
         """Decide fairly: a row that is in the bank is scored with its family left out."""
-        return self._fairly(digests, score_all(self.scorer, embeddings, best_only=True))
+        return self.fairly(digests, score_all(self.scorer, embeddings, best_only=True))
 
-    def _fairly(self, digests: np.ndarray, scored: Decisions) -> Decisions:
+    def fairly(self, digests: np.ndarray, scored: Decisions) -> Decisions:
         if self.left_out is not None:
             rows = self.bank.find(digests)
             scored = scored.replacing(rows >= 0, self.left_out.take(rows[rows >= 0]))
@@ -114,7 +114,7 @@ class Detector:
             classes, marks = _truth(bank, rows, self.calibration.newer_classes)
             known = (classes != UNKNOWN) | np.array([not x for x in rows.labels], dtype=bool)
             scored = rows.decisions or score_all(self.scorer, rows.embeddings, best_only=True)
-            found = self._fairly(digests, scored)
+            found = self.fairly(digests, scored)
         usable = ~bank.is_trained_on(families, digests)
         if rows is None and self.calibration.bound:  # Of a bank, only the checks are random.
             usable &= np.array(bank.origins) == CHECK

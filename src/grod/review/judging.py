@@ -84,7 +84,8 @@ def judge(model: Model, pool: Pool, digests: Sequence[int]) -> Decisions:
     parts = []
     for keys in (digests[part] for part in chunks(len(digests))):
         read = model.read([pool.inputs[pool.place_of[key]] for key in keys])
-        scored = model.detector.judge(np.array(keys, np.int64), model.embedder.embed(read))
+        scored = model.embedder.run(read, model.detector.scorer)[1].best_only()
+        scored = model.detector.fairly(np.array(keys, np.int64), scored)
         parts.append(model.with_unreadable(scored, read))
     return Decisions.join(parts)
 

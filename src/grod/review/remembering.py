@@ -33,6 +33,8 @@ class Memory:
     views: dict[str, Growing] = field(
         default_factory=lambda: defaultdict(lambda: Growing(np.float32))
     )
+    # The fields of a fixed scorer's decisions, by the same places.
+    answers: dict[str, Growing] = field(default_factory=dict)
     probes: list[Input] = field(default_factory=list)
     # It guards the embedder too, whose tokenizer serves one thread at a time.
     lock: Any = field(default_factory=threading.RLock)
@@ -44,36 +46,50 @@ class Remembering:
 
     real: Embedder
     memory: Memory = field(default_factory=Memory)
-    head: Scorer | None = None  # a trained head, whose score may need a view of its own
+    # A scorer that cannot learn. It may need more than the embeddings, so its answers are kept too.
+    fixed: Scorer | None = None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.real, name)
 
     def embed(self, inputs: Sequence[Input]) -> Embeddings:
-        memory = self.memory
-        with memory.lock:
-            keys = [*map(self._key, inputs)]
-            if new := {k: x for k, x in zip(keys, inputs, strict=True) if k not in memory.places}:
-                found = self._encode([*new.values()])
-                for name, view in found.items():
-                    memory.views[name].extend(view)
-                start = len(memory.places)
-                memory.places |= {key: start + i for i, key in enumerate(new)}
-                memory.probes = [*memory.probes, *new.values()][-PROBES:]
-            rows = [memory.places[key] for key in keys]
-            arrays = {name: view.array[rows] for name, view in memory.views.items()}
+        with self.memory.lock:
+            rows = self._places(inputs)
+            arrays = {name: view.array[rows] for name, view in self.memory.views.items()}
         return Embeddings(arrays, [False] * len(rows))
 
     def run(self, inputs: Sequence[Input], scorer: Scorer) -> tuple[Embeddings, Decisions]:
-        return (embeddings := self.embed(inputs)), scorer.score(embeddings)
+        embeddings = self.embed(inputs)
+        if scorer is not self.fixed:
+            return embeddings, scorer.score(embeddings)
+        with self.memory.lock:
+            rows, answers = self._places(inputs), self.memory.answers
+            return embeddings, Decisions(**{k: each.array[rows] for k, each in answers.items()})
 
     def with_symbols(self, inputs: Sequence[Input]) -> Remembering:
         with self.memory.lock:
             real = self.real.with_symbols(inputs)
         return self if real is self.real else replace(self, real=real)
 
-    def _encode(self, inputs: Sequence[Input]) -> Embeddings:
-        return self.real.run(inputs, self.head)[0] if self.head else self.real.embed(inputs)
+    def _places(self, inputs: Sequence[Input]) -> list[int]:
+        memory, keys = self.memory, [*map(self._key, inputs)]
+        if new := {k: x for k, x in zip(keys, inputs, strict=True) if k not in memory.places}:
+            self._remember([*new.values()])
+            start = len(memory.places)
+            memory.places |= {key: start + i for i, key in enumerate(new)}
+        return [memory.places[key] for key in keys]
+
+    def _remember(self, inputs: list[Input]) -> None:
+        memory = self.memory
+        if self.fixed is None:
+            views = self.real.embed(inputs)
+        else:
+            views, decisions = self.real.run(inputs, self.fixed)
+            for name, array in vars(decisions).items():
+                memory.answers.setdefault(name, Growing(array.dtype)).extend(array)
+        for name, view in views.items():
+            memory.views[name].extend(view)
+        memory.probes = [*memory.probes, *inputs][-PROBES:]
 
     def _key(self, item: Input) -> Hashable:
         """An update teaches words, and gives tokens to new symbols, which changes embeddings."""
@@ -89,10 +105,10 @@ class Remembering:
     def agrees_with(self, other: Remembering) -> bool:
         """Whether the other embeds as this one does, so that it may share the memory."""
         with self.memory.lock:
-            if not (probes := self.memory.probes) or self.head or other.head:
+            if not (probes := self.memory.probes) or self.fixed or other.fixed:
                 return False
             try:
-                ours, theirs = self.embed(probes), other._encode(probes)
+                ours, theirs = self.embed(probes), other.real.embed(probes)
             except InputError:  # It takes other inputs, or a photo is gone.
                 return False
         return {k: v.shape for k, v in ours.items()} == {
@@ -106,7 +122,8 @@ class Remembering:
 
 def remembering(model: Model) -> Model:
     scorer = model.detector.scorer
-    embedder = Remembering(model.embedder, head=None if scorer.name == VOTES else scorer)
+    can_learn = scorer.name == VOTES and "max_rows" in scorer.settings
+    embedder = Remembering(model.embedder, fixed=None if can_learn else scorer)
     return replace(model, embedder=cast(Embedder, embedder))
 
 
