@@ -99,7 +99,7 @@ def test_a_complaint_is_found_explained_and_corrected(page, model, log, output):
         assert page.locator(".rows .verbatim").first.text_content() == "parcel at the door"
 
         click(page, "link", "Labels")
-        assert "but the model said billing" in page.locator(".rows li").first.inner_text()
+        assert "billing" in page.locator(".rows li").first.locator(".disputed").inner_text()
         click(page, "checkbox", "Select all")
         check(page)
         click(page, "button", "Withdraw 2 labels")

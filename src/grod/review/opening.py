@@ -89,8 +89,8 @@ def open_founding(
         start = Founding.on(examples, *embedder_for(examples))
         if not start.info.options.multi_label and any(SEPARATOR in x for x in journal.names):
             log.warning(
-                f"Some labels in {output} hold {SEPARATOR}, and each is taken as one class. If they "
-                f"are several, start again with {option('multi_label', True)}."
+                f"Some labels in {output} hold {SEPARATOR}, and each is taken as one class. If "
+                f"they are several, start again with {option('multi_label', True)}."
             )
         yield Session(start, open_data, journal, versions)
 

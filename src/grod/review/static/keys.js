@@ -50,9 +50,9 @@ function keydown(event) {
     event.preventDefault();
     // A key that is held down would label rows that nobody has read.
     if (event.repeat && !key.startsWith("Arrow")) return;
-    if (/^\d$/.test(key)) digits = { typed: start + key, at: event.timeStamp, control };
-    if (/^\d$/.test(key) && control.matches("button")) control.focus();
-    else control.click();
+    if (!/^\d$/.test(key) || !control.matches("button")) return control.click();
+    digits = { typed: start + key, at: event.timeStamp, control };
+    control.focus();
   } else if (key.length === 1 && (key !== " " || start || isPointedAt)) {
     if (key === "/" || (key === " " && !start)) event.preventDefault();
     type(scope, start);
