@@ -24,6 +24,7 @@ SLOW_FILES = [
     "reproduce/test_command.py",
     "serving/test_real_models.py",
     "review/test_page.py",
+    "review/test_firefox.py",
 ]
 
 
