@@ -103,6 +103,19 @@ def test_a_rare_labels_cut_stays_near_the_common_one():
     assert rare == pytest.approx(0.31, abs=0.03)
 
 
+def test_trained_rows_move_a_labels_cut_and_not_the_common_one():
+    rng, true = np.random.default_rng(0), np.zeros((2000, 3))
+    true[::4] = 1
+    votes = true * [1, 1, 0.4] + rng.normal(0, 0.05, true.shape) + [0.2, 0.2, 0] * (1 - true)
+
+    def cuts(every_row):
+        scorer, found = with_cuts(VoteScorer({}, {}, [], 1.0), votes[:24], true[:24], every_row)
+        return scorer.midpoint + scorer.temperature * np.log(found / (1 - found))
+
+    assert cuts(None)[2] > 0.27 and cuts((votes, true))[2] == pytest.approx(0.2, abs=0.04)
+    assert cuts((votes + 0.15, true)) == pytest.approx(cuts((votes, true)), abs=0.02)
+
+
 def test_the_reject_rate_holds_on_average():
     rates = []
     for seed in range(4):

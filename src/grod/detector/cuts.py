@@ -15,39 +15,53 @@ STEPS, BLUR = np.linspace(0.0, 1.0, 101), 3.0
 ROWS_FOR_OWN_CUT = 30
 FEWEST_ROWS, USUAL_CUT = 20, 0.37
 
+Voted = tuple[np.ndarray, np.ndarray]  # left-out votes (N, K), and marks that are NaN if unasked
+
 
 def with_cuts(
-    scorer: VoteScorer, votes: np.ndarray, marks: np.ndarray
+    scorer: VoteScorer, votes: np.ndarray, marks: np.ndarray, every_row: Voted | None = None
 ) -> tuple[VoteScorer, np.ndarray]:
     """The scorer with its probabilities fitted, and the least probability (K,) of each label.
 
-    The `votes` (N, K) are left-out ones. The true `marks` are NaN where nobody was asked.
+    After fine-tuning, few rows are unseen. They set the common cut, and `every_row`, with those
+    that were trained on, sets how far each label's lies from it.
     """
-    from scipy.ndimage import gaussian_filter1d
+    rows, having = _histograms(votes, marks)
+    if len(votes) < FEWEST_ROWS or not 0 < having.sum() < rows.sum():
+        return replace(scorer, midpoint=USUAL_CUT), np.full(votes.shape[1], 0.5)
+    midpoint, temperature = _platt_scaling(rows.sum(axis=1), having.sum(axis=1))
+    common, offsets = _cuts(rows, having)
+    if every_row is not None:
+        offsets = _cuts(*_histograms(*every_row))[1]
+    scorer = replace(scorer, midpoint=midpoint, temperature=temperature)
+    return scorer, sigmoid(common + offsets - midpoint, temperature)
 
-    asked = ~np.isnan(marks)
-    steps, columns = np.digitize(votes[asked], STEPS), np.nonzero(asked)[1]
-    shape = len(STEPS) + 1, votes.shape[1]
-    cells = np.ravel_multi_index((steps, columns), shape)
+
+def _histograms(votes: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By step of the votes and by label: the rows that were asked, and those that have it."""
+    asked, shape = ~np.isnan(marks), (len(STEPS) + 1, votes.shape[1])
+    cells = np.ravel_multi_index((np.digitize(votes[asked], STEPS), np.nonzero(asked)[1]), shape)
     rows, having = (
         np.bincount(cells, each, np.prod(shape)).reshape(shape).astype(float)
         for each in (None, marks[asked])
     )
+    return rows, having
+
+
+def _cuts(rows: np.ndarray, having: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cut with the best micro-F1, and each label's own (K,) from there, shrunk."""
+    from scipy.ndimage import gaussian_filter1d
+
     sizes = having.sum(axis=0)
-    if len(votes) < FEWEST_ROWS or not 0 < sizes.sum() < asked.sum():
-        return replace(scorer, midpoint=USUAL_CUT), np.full(votes.shape[1], 0.5)
-    midpoint, temperature = _platt_scaling(rows.sum(axis=1), having.sum(axis=1))
     given, right = (
         gaussian_filter1d(each, BLUR, axis=0)[::-1].cumsum(axis=0)[::-1][1:]
         for each in (rows, having)
     )
-    common = _best_cut(right.sum(axis=1) / (given.sum(axis=1) + sizes.sum()))
+    common = _best_cut(right.sum(axis=1) / (given.sum(axis=1) + sizes.sum()).clip(min=1))
     own = _best_cut(right / (given + sizes).clip(min=1))
     # A label that was asked only of rows that have it shows nothing of where it ends.
-    evidence = np.minimum(sizes, asked.sum(axis=0) - sizes)
-    cuts = common + (own - common) * evidence / (evidence + ROWS_FOR_OWN_CUT)
-    scorer = replace(scorer, midpoint=midpoint, temperature=temperature)
-    return scorer, sigmoid(cuts - midpoint, temperature)
+    evidence = np.minimum(sizes, rows.sum(axis=0) - sizes)
+    return common, (own - common) * evidence / (evidence + ROWS_FOR_OWN_CUT)
 
 
 def _best_cut(f1: np.ndarray) -> np.ndarray:

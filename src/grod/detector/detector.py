@@ -64,8 +64,8 @@ class Detector:
         if bank.marks is None:
             votes = _with_temperature(votes, bank, left_out_votes, given, families)
         else:
-            fair = _fair_votes(votes, bank, left_out_votes, given, families, target.newer_classes)
-            votes, cuts = with_cuts(votes, *fair)
+            newer = target.newer_classes
+            votes, cuts = _with_cuts(votes, bank, left_out_votes, given, families, newer)
             target = replace(target, cuts=cuts)
         found = Decisions.join(
             votes.decisions(left_out_votes[rows], scores[rows]).best_only()
@@ -240,17 +240,17 @@ def _with_temperature(
     return replace(scorer, temperature=temperature)
 
 
-def _fair_votes(
+def _with_cuts(
     scorer: VoteScorer,
     bank: Bank,
     left_out_votes: np.ndarray,
     given: CalibrationSet | None,
     families: np.ndarray,
     newer: Sequence[str],
-) -> tuple[np.ndarray, np.ndarray]:
-    """The votes and true marks (N, K) of known rows that the encoder never saw, if there are any.
+) -> tuple[VoteScorer, np.ndarray]:
+    """Fit them on known rows that the encoder never saw, if there are enough.
 
-    The calibration set joins them only after fine-tuning, which leaves few in the bank.
+    The calibration set joins those only after fine-tuning, which leaves few in the bank.
     """
     first = bank.groups[0]
     known, trained = bank.classes[first] != UNKNOWN, bank.trained[first]
@@ -263,7 +263,8 @@ def _fair_votes(
         for part in map(rows.__getitem__, chunks(len(rows))):
             found = scorer.forward(given.embeddings.take(part), np)[0][:, :UNKNOWN]
             parts.append((found, np.where(theirs[part] == UNASKED, np.nan, theirs[part])))
-    if sum(len(found) for found, _ in parts) < FEWEST_FOR_TEMPERATURE:
-        return votes[known], marks[known]
+    every_row = votes[known], marks[known]
+    if not trained.any() or sum(len(found) for found, _ in parts) < FEWEST_FOR_TEMPERATURE:
+        return with_cuts(scorer, *every_row)
     found, true = zip(*parts, strict=True)
-    return np.concatenate(found), np.concatenate(true)
+    return with_cuts(scorer, np.concatenate(found), np.concatenate(true), every_row)
