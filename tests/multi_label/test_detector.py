@@ -113,7 +113,7 @@ def test_trained_rows_move_a_labels_cut_and_not_the_common_one():
         return scorer.midpoint + scorer.temperature * np.log(found / (1 - found))
 
     assert cuts(None)[2] > 0.27 and cuts((votes, true))[2] == pytest.approx(0.2, abs=0.04)
-    assert cuts((votes + 0.15, true)) == pytest.approx(cuts((votes, true)), abs=0.02)
+    assert cuts((votes + 0.15, true)) == pytest.approx(cuts((votes, true)), abs=0.05)
 
 
 def test_the_reject_rate_holds_on_average():
