@@ -24,9 +24,9 @@ from benchmarks.teaching.runs import DRAWS, as_checks, from_names, shuffled
 from grod.serving.gate import Gate
 from grod.teacher.learning import Lesson, as_examples, taught
 
+ENDINGS = ("", " Thanks.", " Any news?")  # which make enough distinct texts
 BATCH, CLIENTS, FIRST_ANSWERS = 200, 64, 1_000
-# There are texts for 20,000 requests.
-REQUESTS, PLAIN_REQUESTS, READINGS = 3_000, 1_000, 10
+REQUESTS, PLAIN_REQUESTS, READINGS = 20_000, 2_000, 10
 
 
 def stream(setup: Setup, max_error: float, are_named: bool) -> list[dict[str, float]]:
@@ -69,7 +69,7 @@ def load(setup: Setup) -> dict[str, Any]:
         isolated(_export, setup, export)  # Its parity check must not meet remembered embeddings.
     rows = pd.read_parquet(setup.file("banking77/train")).sample(frac=1, random_state=0)
     # No answer was recorded for these, so the teacher gives the true label.
-    truth = {f"{row.text}{end}": row.label for end in ("", " Thanks.") for row in rows.itertuples()}
+    truth = {f"{row.text}{end}": row.label for end in ENDINGS for row in rows.itertuples()}
     texts = list(truth)[:REQUESTS]
     with chat_server(lambda text: time.sleep(1) or truth.get(text, "(unknown)")) as chat:
         teacher = ["--teacher", chat.url, "--teacher-model", "slow", "--max-error", 0.1, "--learn"]

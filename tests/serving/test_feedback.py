@@ -98,7 +98,7 @@ def test_bad_feedback_records_nothing(log):
         for answer, status, said in (
             (feedback(client, (id, "red"), (id, "rde")), 422, "'rde' of entry 2"),
             (feedback(client, *[(id, "red")] * 3), 422, "the limit is 2"),
-            (feedback(client, (id, ["red"])), 422, "of the form"),
+            (feedback(client, (id, ["red"])), 422, "is no class"),
             (client.post("/feedback", json={"feedback": [{"id": id}]}), 422, "of the form"),
             (client.post("/feedback", content=b"\xff{"), 422, "of the form"),
             (feedback(client, (trial, "red")), 404, trial),

@@ -20,6 +20,10 @@ class Gate:
         self._checks: deque[tuple[float, bool]] = deque(maxlen=learning.most_checks(max_error))
         # Until there are enough checks, a threshold that labelled rows have set will do.
         self._threshold = math.inf if model.calibration.rows else -math.inf
+        # A bound that rejected none of its rows has not found where unknown inputs begin.
+        traffic = model.calibration.traffic
+        is_open = traffic is not None and traffic.routed == traffic.rows
+        self._least_p_value = model.calibration.reject_rate if is_open else -1.0
         if (found := model.detector.left_out) is not None:
             bank = model.detector.bank
             rows = np.flatnonzero((np.array(bank.origins) == CHECK) & ~bank.trained)
@@ -39,7 +43,9 @@ class Gate:
         return len(self._checks) >= learning.fewest_checks(self._max_error)
 
     def passes(self, prediction: Prediction) -> bool:
-        return not prediction.unknown and self._risk(prediction) <= self._threshold
+        if prediction.unknown or (prediction.p_value or 0) <= self._least_p_value:
+            return False
+        return self._risk(prediction) <= self._threshold
 
     def add_check(self, prediction: Prediction, label: str) -> None:
         """A rejected input has no label set to compare, and counts as a disagreement."""
