@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from grod.data.label_sets import label_set
 from grod.data.origins import CHECK, FEEDBACK, MODEL, TEACHER, origin_of
 from grod.errors import InputError
 from grod.review.captions import Table
+from grod.serving.log_file import line_fields
 
 
 class Row(NamedTuple):
@@ -77,7 +77,7 @@ class LogSource:
                 continue
             self._seen[key] += 1
             try:
-                self._take(_fields(line), found)
+                self._take(line_fields(line), found)
             except InputError:
                 found.skipped += 1
         return found
@@ -91,7 +91,7 @@ class LogSource:
                 found.trimmed, self._again = True, self._seen.copy()
                 self._offset, self._number, self._last = file.seek(0), 0, b""
             for line in file:
-                if not (line.endswith(b"\n") or _fields(line)):  # It is still being written.
+                if not (line.endswith(b"\n") or line_fields(line)):  # It is still being written.
                     return
                 self._offset, self._last = self._offset + len(line), (self._last + line)[-4096:]
                 if line.strip():
@@ -164,7 +164,7 @@ def open_source(name: str, label_column: str | None = None, **reading: Any) -> S
     path, wanted = Path(name).expanduser(), reading.get("modality")
     if path.is_file() and not (reading.get("text_column") or reading.get("vector_column")):
         with path.open("rb") as file:
-            first = _fields(line := file.readline(2**26))
+            first = line_fields(line := file.readline(2**26))
         kinds = [kind for kind in MODALITIES if kind in first and wanted in (None, kind)]
         if wanted and not line:
             return LogSource(path, wanted)
@@ -175,14 +175,6 @@ def open_source(name: str, label_column: str | None = None, **reading: Any) -> S
 
 def _is_empty_folder(path: Path) -> bool:
     return path.is_dir() and not any(visible_entries(path))
-
-
-def _fields(line: bytes) -> dict[str, Any]:
-    try:
-        fields = json.loads(line)
-    except (ValueError, RecursionError):
-        return {}
-    return fields if isinstance(fields, dict) else {}
 
 
 def _label(value: Any) -> str | None:

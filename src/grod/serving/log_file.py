@@ -86,7 +86,7 @@ class LogFile:
         found: dict[str, Any] = {}
         for line in self._lines_with({each.encode() for each in ids}):
             with suppress(OSError, KeyError):
-                fields, image = _fields(line), self._image_of(line)
+                fields, image = line_fields(line), self._image_of(line)
                 found[fields["id"]] = image.read_bytes() if image else fields[self._wire.modality]
         return found
 
@@ -146,7 +146,7 @@ class LogFile:
             for line in file:
                 image_bytes += _size(self._image_of(line))
             if not line.endswith(b"\n"):
-                if _fields(line):
+                if line_fields(line):
                     file.write(b"\n")
                 else:
                     file.truncate(file.tell() - len(line))
@@ -154,7 +154,7 @@ class LogFile:
 
     def _check_is_ours(self, first_line: bytes) -> None:
         """Old lines get deleted, which must never happen to a user's own data."""
-        fields = _fields(first_line)
+        fields = line_fields(first_line)
         torn = not fields and not first_line.endswith(b"\n")
         if torn and LINE_START.startswith(first_line[: len(LINE_START)]):
             return
@@ -186,7 +186,7 @@ class LogFile:
 
     def _image_of(self, line: bytes) -> Path | None:
         """Always in the log's own folder, whatever an edited line says."""
-        name = _fields(line).get("image") if self._wire.takes_uploads else None
+        name = line_fields(line).get("image") if self._wire.takes_uploads else None
         return self._images / Path(name).name if isinstance(name, str) else None
 
 
@@ -195,7 +195,8 @@ def image_suffix(encoded: bytes) -> str:
     return SUFFIXES.get(kind, kind)
 
 
-def _fields(line: bytes) -> dict[str, Any]:
+def line_fields(line: bytes) -> dict[str, Any]:
+    """Empty for a line that is torn, or is no JSON object."""
     try:
         fields = json.loads(line)
     except (ValueError, RecursionError):
