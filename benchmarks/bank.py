@@ -1,4 +1,4 @@
-"""What the bank of embeddings promises and costs. docs/threshold.md and performance.md have it."""
+"""What the bank of embeddings promises and costs, for threshold.md and performance.md."""
 
 import tempfile
 import time

@@ -25,7 +25,9 @@ class Setup:
     def file(self, name: str) -> Path:
         path = self.data / f"{name}.parquet"
         if not path.is_file():
-            raise SystemExit(f"{path} is missing. docs/performance.md says what --data holds.")
+            raise SystemExit(
+                f"{path} is missing. docs/research/performance.md says what --data holds."
+            )
         return path
 
     def clinc_model(self) -> Path:

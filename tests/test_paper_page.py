@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 def test_the_page_shows_the_recorded_results():
     results = json.loads((ROOT / "benchmarks/paper/results.json").read_text(encoding="utf-8"))
-    page = (ROOT / "docs/paper.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/research/paper.md").read_text(encoding="utf-8")
     assert (found := tables(results))
     assert [name for name, table in found.items() if table not in page] == []
 

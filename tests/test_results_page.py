@@ -19,6 +19,6 @@ TABLES = {
 @pytest.mark.parametrize("file", TABLES)
 def test_the_page_shows_the_recorded_results(file):
     results = json.loads((ROOT / "benchmarks" / file).read_text())
-    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/research/results.md").read_text(encoding="utf-8")
     for table in TABLES[file](results).split("\n\n"):
         assert f"{table.strip()}\n\n" in page

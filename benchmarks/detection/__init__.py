@@ -1,1 +1,1 @@
-"""How well the defaults detect unknowns. docs/results.md has the figures."""
+"""How well the defaults detect unknowns. docs/research/results.md has the figures."""

@@ -1,7 +1,7 @@
 """python -m benchmarks.detection [TASK[:VARIANT[:SEED]] ...] [--validation] [--data DIR]
 
 Finished runs are kept, and several processes share out the rest. Each rewrites test.json or
-validation.json from the finished runs, and prints the tables of docs/results.md.
+validation.json from the finished runs, and prints the tables of docs/research/results.md.
 """
 
 import argparse

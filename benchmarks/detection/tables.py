@@ -1,4 +1,4 @@
-"""The tables of docs/results.md, from test.json and validation.json."""
+"""The tables of docs/research/results.md, from test.json and validation.json."""
 
 from collections.abc import Callable, Iterable
 from statistics import mean

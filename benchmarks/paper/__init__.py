@@ -1,1 +1,1 @@
-"""The reproduced experiments as docs/paper.md shows them."""
+"""The reproduced experiments as docs/research/paper.md shows them."""

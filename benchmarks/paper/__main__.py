@@ -1,7 +1,7 @@
 """python -m benchmarks.paper FOLDER [NAME-SCALE ...] [--data DIR]
 
 Records what `grod reproduce -o FOLDER` found under seed 0 in results.json, and prints the tables of
-docs/paper.md. It trains nothing.
+docs/research/paper.md. It trains nothing.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The tables of docs/paper.md, from results.json."""
+"""The tables of docs/research/paper.md, from results.json."""
 
 from collections.abc import Iterable
 from typing import Any

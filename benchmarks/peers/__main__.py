@@ -2,7 +2,7 @@
 
 The tools are fast, best, setfit and autointent. A peer is installed on first use, with uv, in the
 work folder. Repeating the command resumes it. It rewrites results.json, and prints a table of
-docs/results.md.
+docs/research/results.md.
 """
 
 from pathlib import Path

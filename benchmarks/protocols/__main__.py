@@ -1,7 +1,8 @@
 """python -m benchmarks.protocols [PROTOCOL[:QUALITY] ...] [--data DIR] [--work DIR]
 
 The protocols are textoir, hint3 and few-shot. Each text is encoded once for each encoder, and
-repeating the command resumes it. It rewrites results.json, and prints tables of docs/results.md.
+repeating the command resumes it. It rewrites results.json, and prints tables of
+docs/research/results.md.
 """
 
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The protocols' tables in docs/results.md, from results.json."""
+"""The protocols' tables in docs/research/results.md, from results.json."""
 
 from collections.abc import Iterator
 from statistics import mean

@@ -1,4 +1,4 @@
-"""The Python interface. docs/python.md is its reference."""
+"""The Python interface. docs/reference/python.md is its reference."""
 
 from __future__ import annotations
 

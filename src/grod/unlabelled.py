@@ -1,4 +1,4 @@
-"""The part of the Python interface that needs no model. docs/python.md is its reference."""
+"""The Python functions that need no model. docs/reference/python.md is their reference."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""docs/multi-label.md: its commands run, in order, and its figures are the recorded ones."""
+"""docs/guides/multi-label.md: its commands run, in order, and its figures are the recorded ones."""
 
 import json
 import re
@@ -11,7 +11,7 @@ import pytest
 from benchmarks.multi_label.tables import tables
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGE = (ROOT / "docs/multi-label.md").read_text("utf-8")
+PAGE = (ROOT / "docs/guides/multi-label.md").read_text("utf-8")
 
 
 def test_the_page_shows_the_recorded_results():

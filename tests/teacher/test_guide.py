@@ -1,4 +1,4 @@
-"""Run the commands of docs/teacher.md, in order, with a teacher that knows the true labels."""
+"""Run the commands of docs/guides/teacher.md, in order, with a teacher that knows the labels."""
 
 import csv
 import re
@@ -17,7 +17,9 @@ DESK = ROOT / "examples/support_desk"
 
 
 def commands(url):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/teacher.md").read_text("utf-8"), re.S)
+    blocks = re.findall(
+        r"```sh\n(.*?)```", (ROOT / "docs/guides/teacher.md").read_text("utf-8"), re.S
+    )
     lines = "".join(blocks).replace("\\\n", "").replace("http://localhost:11434/v1", url)
     return [*map(shlex.split, lines.splitlines())]
 

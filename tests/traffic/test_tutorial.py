@@ -1,4 +1,4 @@
-"""Run the commands of docs/tutorial.md, in order."""
+"""Run the commands of docs/guides/tutorial.md, in order."""
 
 import json
 import re
@@ -20,7 +20,9 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def commands():
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.S)
+    blocks = re.findall(
+        r"```sh\n(.*?)```", (ROOT / "docs/guides/tutorial.md").read_text("utf-8"), re.S
+    )
     return [shlex.split(line) for line in "".join(blocks).replace("\\\n", "").splitlines()]
 
 

@@ -1,4 +1,4 @@
-"""The sizes past which input is refused. docs/data.md lists them."""
+"""The sizes past which input is refused. docs/reference/data.md lists them."""
 
 MAX_CELL_CHARS = 1_000_000
 MAX_LINE_CHARS = 16_000_000

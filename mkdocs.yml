@@ -1,0 +1,37 @@
+site_name: grod
+
+nav:
+  - index.md
+  - Guides:
+      - guides/tutorial.md
+      - guides/starting.md
+      - guides/teacher.md
+      - guides/embeddings.md
+      - guides/multi-label.md
+      - guides/fine-tuning.md
+      - guides/traffic.md
+      - guides/report.md
+      - guides/updating.md
+      - guides/review.md
+      - guides/export.md
+      - guides/serving.md
+      - guides/compare.md
+      - guides/extending.md
+  - Reference:
+      - reference/commands.md
+      - reference/python.md
+      - reference/data.md
+      - reference/preparation.md
+      - reference/backbones.md
+      - reference/model-folder.md
+      - reference/glossary.md
+  - Research:
+      - research/results.md
+      - research/performance.md
+      - research/detector.md
+      - research/threshold.md
+      - research/methods.md
+      - research/algorithm.md
+      - research/theory.md
+      - research/paper.md
+  - architecture.md
