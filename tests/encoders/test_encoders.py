@@ -19,6 +19,7 @@ from tests import tiny
 POOLING = {
     "bert": "cls",
     "roberta": "cls",
+    "mpnet": "cls",
     "distilbert": "cls",
     "gpt2": "last",
     "t5": "cls",
@@ -26,7 +27,7 @@ POOLING = {
     "dinov2": "cls",
     "swin": "mean",
 }
-PACKED = ["bert", "roberta", "vit", "dinov2"]
+PACKED = ["bert", "roberta", "mpnet", "vit", "dinov2"]
 IMAGES = ["vit", "dinov2", "swin"]
 
 
@@ -77,7 +78,7 @@ def test_running_the_lower_blocks_first_changes_nothing(load, kind, stop):
     torch.testing.assert_close(encoder(reversed_rows), expected, atol=1e-5, rtol=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["bert", "gpt2", "vit"])
+@pytest.mark.parametrize("kind", ["bert", "mpnet", "gpt2", "vit"])
 def test_gradient_checkpointing_recomputes_the_same_gradients(load, kind):
     encoder, rows = load(kind)
     found, kept = [], []

@@ -24,7 +24,9 @@ def hidden_states(encoder, row):
     return encoder.tower(**given, output_hidden_states=True).hidden_states
 
 
-@pytest.mark.parametrize("kind", ["bert", "roberta", "vit", "dinov2", "distilbert", "gpt2", "t5"])
+@pytest.mark.parametrize(
+    "kind", ["bert", "roberta", "mpnet", "vit", "dinov2", "distilbert", "gpt2", "t5"]
+)
 @torch.no_grad()
 def test_one_pass_gives_what_separate_passes_give(backbone, kind):
     (tuned, inputs), (pretrained, _) = load(backbone(kind), kind), load(backbone(kind), kind)

@@ -50,7 +50,7 @@ def relative_error(found, expected):
 
 @pytest.mark.parametrize(
     ("kind", "keep_head"),
-    [(kind, False) for kind in ("roberta", "gpt2", "distilbert", "t5", "dinov2", "swin")]
+    [(kind, False) for kind in ("roberta", "mpnet", "gpt2", "distilbert", "t5", "dinov2", "swin")]
     + [(kind, True) for kind in ("bert", "roberta", "gpt2", "vit")],
 )
 def test_architectures(backbone, kind, keep_head, monkeypatch, tmp_path):

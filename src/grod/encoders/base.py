@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, get_args
 
@@ -15,7 +16,7 @@ from torch.utils.checkpoint import checkpoint
 
 from grod.data import Modality
 from grod.encoders.batch import Batch, Layout, groups_by_length
-from grod.encoders.packed import PackedTokens, find_architecture
+from grod.encoders.packed import Bias, PackedTokens, find_architecture
 from grod.encoders.pooling import pool
 from grod.encoders.recipe import OWN_POOLINGS, Recipe, saved_recipe
 from grod.encoders.source import Source, first_line, quiet_transformers
@@ -165,6 +166,11 @@ class Encoder(nn.Module, ABC):
         """What follows the last block in a known architecture."""
         return getattr(self.backbone, "layernorm", None)
 
+    @property
+    def attention_bias(self) -> Bias | None:
+        bias = self.architecture and self.architecture.bias
+        return partial(bias, self.backbone) if bias else None
+
     def own_head(self) -> nn.Linear:
         """The last linear layer of a backbone that is already a classifier."""
         classes = self.backbone.config.num_labels
@@ -209,7 +215,7 @@ class Encoder(nn.Module, ABC):
         self, batch: Batch, blocks: Sequence[nn.Module], first_only: bool
     ) -> tuple[Tensor, Layout]:
         assert self.architecture is not None
-        hidden, layout = batch.values, PackedTokens(batch.lengths, self.device)
+        hidden, layout = batch.values, PackedTokens(batch.lengths, self.device, self.attention_bias)
         for block in blocks:
             arguments = (block, hidden, layout, first_only and block is blocks[-1])
             if self.checkpointing and torch.is_grad_enabled():

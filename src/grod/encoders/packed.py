@@ -10,10 +10,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from grod.encoders.batch import Layout
+
+# What is added to the attention scores (1, heads, L, L) of rows of L tokens.
+Bias = Callable[[int], Tensor]
 
 
 class Tokens(Protocol):
@@ -29,11 +33,19 @@ class Tokens(Protocol):
 
 
 class PackedTokens(Layout):
+    def __init__(self, lengths: Tensor, device: torch.device, bias: Bias | None = None) -> None:
+        super().__init__(lengths, device)
+        # Every block's attention takes the same mask, so it is made once.
+        self._allowed = real = self.mask[:, None, None] if self.ragged else None
+        if bias is not None:
+            added = bias(self.shape[1])
+            self._allowed = added if real is None else added.where(real, -torch.inf)
+
     def attend(
         self, layers: Sequence[Any], kept: Tensor, hidden: Tensor, heads: int, dropout: float
     ) -> Tensor:
         query, key, value = layers
-        every_token = len(kept) == len(hidden)
+        every_token, allowed = kept is hidden, self._allowed
 
         def by_head(padded: Tensor) -> Tensor:
             return padded.view(*padded.shape[:2], heads, -1).transpose(1, 2)
@@ -42,7 +54,7 @@ class PackedTokens(Layout):
             by_head(self.pad(query(kept)) if every_token else query(kept)[:, None]),
             by_head(self.pad(key(hidden))),
             by_head(self.pad(value(hidden))),
-            attn_mask=self.mask[:, None, None] if self.ragged else None,
+            attn_mask=allowed if every_token or allowed is None else allowed[:, :, :1],
             dropout_p=dropout,
         )
         context = context.transpose(1, 2).flatten(2)
@@ -55,6 +67,18 @@ def _bert_block(block: Any, hidden: Tensor, tokens: Tokens, first_only: bool) ->
     context = tokens.attend(layers, kept, hidden, own.num_attention_heads, dropout)
     attended = block.attention.output(context, kept)
     return block.output(block.intermediate(attended), attended)
+
+
+def _mpnet_block(block: Any, hidden: Tensor, tokens: Tokens, first_only: bool) -> Tensor:
+    kept, own = tokens.first(hidden) if first_only else hidden, block.attention.attn
+    dropout = own.dropout.p if own.training else 0.0
+    context = tokens.attend((own.q, own.k, own.v), kept, hidden, own.num_attention_heads, dropout)
+    attended = block.attention.LayerNorm(block.attention.dropout(own.o(context)) + kept)
+    return block.output(block.intermediate(attended), attended)
+
+
+def _mpnet_bias(backbone: Any, length: int) -> Tensor:
+    return backbone.encoder.compute_position_bias(torch.empty(1, length, 0, device=backbone.device))
 
 
 def _vision_attention(own: Any, normed: Tensor, tokens: Tokens, first_only: bool) -> Tensor:
@@ -83,6 +107,8 @@ class Architecture:
     run_block: Callable[[Any, Tensor, Tokens, bool], Tensor]
     # A layer that the block must have. If Transformers renames it, the plain path takes over.
     landmark: str
+    # Given the backbone, a `Bias` that depends only on how far apart two tokens are.
+    bias: Callable[[Any, int], Tensor] | None = None
 
 
 _BERT = Architecture(_bert_block, "attention.self.query")
@@ -91,6 +117,7 @@ ARCHITECTURES = {
     "RobertaModel": _BERT,
     "XLMRobertaModel": _BERT,
     "CamembertModel": _BERT,
+    "MPNetModel": Architecture(_mpnet_block, "attention.attn.q", _mpnet_bias),
     "ViTModel": Architecture(_vit_block, "attention.q_proj"),
     "Dinov2Model": Architecture(_dinov2_block, "attention.q_proj"),
 }

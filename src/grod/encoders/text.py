@@ -172,12 +172,10 @@ class TextEncoder(Encoder):
     def embed(self, batch: Batch) -> Batch:
         layout = Layout(batch.lengths, self.device)
         embeddings, positions = self.backbone.embeddings, layout.positions
-        if hasattr(embeddings, "padding_idx"):  # RoBERTa numbers positions in its own way.
-            positions = layout.unpad(
-                embeddings.create_position_ids_from_input_ids(
-                    layout.pad(batch.values), embeddings.padding_idx
-                )
-            )
+        # RoBERTa and MPNet count from after the pad id, and skip any pad token.
+        if (pad := getattr(embeddings, "padding_idx", None)) is not None:
+            counted = batch.values != pad
+            positions = layout.unpad(layout.pad(counted).cumsum(dim=1)) * counted + pad
         ids = batch.values[None]
         hidden = embeddings(
             input_ids=ids, position_ids=positions[None], token_type_ids=torch.zeros_like(ids)

@@ -19,7 +19,8 @@ def padded_views(views: Views, hidden: Tensor, mask: Tensor | None) -> dict[str,
     """The views of embedded tokens (B, L, d), padded on the right if masked. For tracing only."""
     encoder, architecture = views.encoder, views.encoder.architecture
     assert architecture is not None
-    tokens = _PaddedTokens(None if mask is None else mask.sum(dim=1).int())
+    bias = encoder.attention_bias and encoder.attention_bias(hidden.shape[1])
+    tokens = _PaddedTokens(None if mask is None else mask.sum(dim=1).int(), bias)
     for block in encoder.blocks[: views.lower_block or 0]:
         hidden = architecture.run_block(block, hidden, tokens, False)
 
@@ -38,6 +39,7 @@ def padded_views(views: Views, hidden: Tensor, mask: Tensor | None) -> dict[str,
 @dataclass(frozen=True)
 class _PaddedTokens:
     lengths: Tensor | None
+    bias: Tensor | None
 
     def first(self, hidden: Tensor) -> Tensor:
         return hidden[:, :1]
@@ -51,6 +53,7 @@ class _PaddedTokens:
             *(source @ layer.weight.T for layer, source in sources),
             torch.cat(biases),
             *([] if self.lengths is None else [self.lengths]),
+            *([] if self.bias is None else [self.bias if kept is hidden else self.bias[:, :, :1]]),
             heads,
         )
 

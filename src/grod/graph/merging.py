@@ -33,7 +33,9 @@ def merge_products(graph: onnx.GraphProto) -> None:
         parts = [products[name] for name in node.input if name in products]
         others = [name for name in node.input if name not in products]
         sources = {part.input[0] for part in parts}
-        if node.op_type == "MultiHeadAttention" and len(parts) == 3 and len(sources) == 1:
+        # QAttention takes no bias on the scores.
+        is_plain = node.op_type == "MultiHeadAttention" and len(others) == 2
+        if is_plain and len(parts) == 3 and len(sources) == 1:
             tokens, _, step, _, zero = parts[0].input
             weights, scales = (
                 merged.constant(
