@@ -38,58 +38,105 @@ class Options:
     """None means "choose for me"."""
 
     backbone: str | None = _option(
-        None, "A Hugging Face model, by name or folder. [default: by data]"
+        None,
+        "A Hugging Face model, by name or folder, or the name of a model at "
+        "--embeddings-url. [default: all-MiniLM-L6-v2 for English, a multilingual "
+        "MiniLM for other text, DINOv2-small for images]",
     )
-    quality: str = _option(FAST, "fast, or best: a larger backbone, for fewer errors in more time.")
+    quality: str = _option(
+        FAST, "fast or best. The second takes a larger backbone, for fewer errors in more time."
+    )
     method: str = _option(
-        AUTO, "auto, frozen, grod, grod-paper, ce, godin, npos, cider, logitnorm or oe."
+        AUTO,
+        "Whether and how to fine-tune: auto, frozen, grod, grod-paper, ce, godin, npos, "
+        "cider, logitnorm or oe.",
     )
     score: str = _option(
         AUTO,
-        "auto, votes, fused, msp, maxlogit, energy, gen, odin, godin, vim, grod-vim, ash, react, "
-        "knn, mds, mds++, rmds or rmds++.",
+        "How to tell known from unknown: auto, votes, fused, msp, maxlogit, energy, "
+        "gen, odin, godin, vim, grod-vim, ash, react, knn, mds, mds++, rmds or rmds++.",
     )
     reject_rate: float = _option(0.05, "The share of known inputs that may be rejected.")
-    epochs: int | None = _option(None, "Passes over the data. [default: by its size]", tunes=True)
+    epochs: int | None = _option(
+        None,
+        "Passes over the data. [default: 2 to 8 for text and 3 to 5 for images, with "
+        "more for small data]",
+        tunes=True,
+    )
     batch_size: int | None = _option(
-        None, "Rows per step, over all processes. [default: 32 or 64]", tunes=True
+        None, "Rows per step, over all processes. [default: 32, or 64 from 4,000 rows]", tunes=True
     )
     lr: float | None = _option(
-        None, "The encoder's peak learning rate. [default: by backbone]", tunes=True
+        None,
+        "The encoder's peak learning rate. [default: 0.0001, or 0.0002 from 4,000 rows; "
+        "times 384 / width for wider backbones, and times 5 with --lora]",
+        tunes=True,
     )
-    weight_decay: float = _option(0.01, "AdamW's weight decay.", tunes=True)
+    weight_decay: float = _option(
+        0.01, "AdamW's weight decay. Embeddings, biases and norms do not decay.", tunes=True
+    )
     dropout: bool | None = _option(
-        None, "Use the backbone's dropout. [default: only if the method needs it]", tunes=True
+        None,
+        "Use the backbone's dropout in the layers that train. [default: only if the "
+        "method needs it]",
+        tunes=True,
     )
     precision: str | None = _option(
-        None, "bfloat16 or float32, in fine-tuning. [default: by hardware]", tunes=True
+        None,
+        "bfloat16 or float32, in fine-tuning only. [default: bfloat16 on the GPUs and "
+        "x86 processors that have it]",
+        tunes=True,
     )
     seed: int = _option(0, "Decides the split and the training.")
-    device: str | None = _option(None, "cpu, cuda or mps. [default: the best here]")
+    device: str | None = _option(None, "cpu, cuda or mps. [default: cuda, else mps, else cpu]")
     train_layers: int | str | None = _option(
-        None, "How many top layers to train, or all. [default: by backbone]", tunes=True
+        None,
+        "How many top layers to train. 0 trains only the head, and all adds the "
+        "embeddings. More layers help most with classes that are not topics, such as "
+        "sentiments. [default: a third and at least 2 for text, 1 for images]",
+        tunes=True,
     )
-    max_length: int | None = _option(None, "Tokens read of each text. [default: 1024]")
+    max_length: int | None = _option(
+        None, "The tokens read of each text. A longer text is cut, with a warning. [default: 1024]"
+    )
     image_size: int | None = _option(
         None, "The side that images are resized to. [default: the backbone's]"
     )
-    pooling: str | None = _option(None, "mean, cls or last. [default: the backbone's own]")
-    revision: str | None = _option(None, "The backbone's branch, tag or commit. [default: main]")
-    lora: int | None = _option(
-        None, "Train LoRA adapters of this rank, merged at the end.", tunes=True
+    pooling: str | None = _option(
+        None,
+        "mean, cls or last: how to pool the last hidden states. The backbone's own "
+        "pooler, prompt, later layers and max_seq_length are then not used. [default: "
+        "the backbone's own]",
     )
-    gradient_checkpointing: bool = _option(False, "Trade time for memory.", tunes=True)
+    revision: str | None = _option(
+        None, "The backbone's branch, tag or commit. The model records the commit. [default: main]"
+    )
+    lora: int | None = _option(
+        None,
+        "Train LoRA adapters of this rank, and merge them at the end. Needs the lora extra.",
+        tunes=True,
+    )
+    gradient_checkpointing: bool = _option(
+        False, "Recompute activations, which saves memory and takes longer.", tunes=True
+    )
     keep_head: bool = _option(
         False, 'The backbone is a fine-tuned classifier: only add "unknown" to it.'
     )
-    keep_examples: bool = _option(False, "Store the training inputs, for explanations and audits.")
+    keep_examples: bool = _option(
+        False,
+        "Store the training texts or thumbnails, so that explanations and audits can quote them.",
+    )
     raw_text: bool = _option(False, "Read texts as they are: no cleaning of mail, HTML or typos.")
     multi_label: bool = _option(False, "Give each input any number of labels, from none to all.")
     unknown_label: str | None = _option(
-        None, "A label that marks real unknown inputs, and is no class."
+        None, "The label that marks unknown inputs in the data. It does not become a class."
     )
-    method_options: dict[str, Any] | None = _option(None, "Such as gamma=0.2.", tunes=True)  # noqa: RUF009
-    score_options: dict[str, Any] | None = _option(None, "Such as k=10.")  # noqa: RUF009
+    method_options: dict[str, Any] | None = _option(  # noqa: RUF009
+        None, "An option of the method, such as gamma=0.2. Repeat it for several.", tunes=True
+    )
+    score_options: dict[str, Any] | None = _option(  # noqa: RUF009
+        None, "An option of the score, such as k=10. Repeat it for several."
+    )
 
     def __post_init__(self) -> None:
         for name, value in self._checked().items():

@@ -25,6 +25,7 @@ from grod.cli.discover import discover
 from grod.cli.evaluate import evaluate
 from grod.cli.export import export
 from grod.cli.inspect import inspect
+from grod.cli.json_keys import CommandWithKeys
 from grod.cli.label import label
 from grod.cli.predict import predict
 from grod.cli.reproduce import reproduce
@@ -61,7 +62,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in COMMANDS:
-    app.command()(command)
+    app.command(cls=CommandWithKeys)(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -76,7 +77,11 @@ def _grod(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Turn a pretrained transformer into a classifier that can also say "unknown"."""
+    """Turn a pretrained transformer into a classifier that can also say "unknown".
+
+    Results go to standard output, and progress and warnings to standard error. The exit status is 0
+    on success, 2 for bad input or usage, and 1 otherwise. A SHARE is written as 0.1 or 10%.
+    """
 
 
 @contextmanager

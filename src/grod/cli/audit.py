@@ -36,7 +36,13 @@ def audit(
     embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
-    """List likely wrong labels, conflicting duplicates, and classes that overlap or are weak."""
+    """List likely wrong labels, conflicting duplicates, and classes that overlap or are weak.
+
+    Each row is judged as if the model had not seen it or its near-copies. DATA is embedded with a
+    frozen encoder. Audit the data, and not the model, if that is an export made with --no-examples,
+    or is fine-tuned and has a score other than votes or is of format 1, or is such a model's export
+    from before format 3.
+    """
     from grod.data import MODALITIES, label_name, read_examples
     from grod.traffic.audit import audit_model
 

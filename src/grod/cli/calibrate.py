@@ -26,17 +26,22 @@ def calibrate(
         common.share_option("The share of known inputs that may be rejected. [default: unchanged]"),
     ] = None,
     max_error: Annotated[
-        float | None, common.share_option("The share of routed inputs that may be wrong.")
+        float | None,
+        common.share_option(
+            "The target for the share of routed inputs that is wrong. An input is routed "
+            "when it is given a label."
+        ),
     ] = None,
     confidence: Annotated[
         float | None,
-        common.share_option("Guarantee --max-error with this chance. [default: it is a target]"),
+        common.share_option("Meet --max-error with this probability, and not only on average."),
     ] = None,
     class_max_error: Annotated[
         list[str] | None,
         typer.Option(
             metavar="CLASS=SHARE",
-            help="A stricter bound for the inputs routed to one class. A share of 1 removes it.",
+            help="A stricter bound for the inputs routed to one class. Repeat it for several. A "
+            "share of 1 removes it.",
         ),
     ] = None,
     unknown_label: common.UnknownLabel = None,
@@ -49,7 +54,16 @@ def calibrate(
     embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
-    """Set the threshold again, to bound the known inputs rejected or the routed ones wrong."""
+    """Set the threshold again, for a reject rate or for a limit on wrong answers.
+
+    A target that is not named is kept. Rows that the encoder was fine-tuned on are left out, with a
+    warning.
+
+    For a reject rate, DATA without labels must hold only known inputs. Rows of other classes are
+    left out if it has the label column of the training data, or if --label-column names one. Rows
+    that --unknown-label marks set no threshold, but they tell a server what share of unknowns is
+    normal. --reject-rate removes every --max-error bound, and a rate of 0 never rejects.
+    """
     from pathlib import Path
 
     from grod import operations

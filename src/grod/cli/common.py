@@ -27,7 +27,8 @@ TextColumn = Annotated[
     list[str] | None,
     typer.Option(
         metavar="COLUMN",
-        help="The column of texts or images: a name, or a position from 0. Repeat it to join.",
+        help="The column of texts or images: a name, or a position from 0. Repeat it to join "
+        "several.",
     ),
 ]
 VectorColumn = Annotated[
@@ -45,22 +46,27 @@ TEACHER = typer.Option(
     metavar="URL",
     help="The base of an OpenAI-compatible API whose language model is sent texts to label.",
 )
-TEACHER_MODEL = typer.Option(metavar="NAME", help="That language model's name.")
+TEACHER_MODEL = typer.Option(metavar="NAME", help="The name of the language model at --teacher.")
 Encoding = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="The files' encoding, such as cp1252. [default: detected]"),
 ]
 LabelColumn = Annotated[
-    str | None, typer.Option(help="The column of labels: a name, or a position from 0.")
+    str | None,
+    typer.Option(metavar="COLUMN", help="The column of labels: a name, or a position from 0."),
 ]
 LabelSeparator = Annotated[
     str | None,
-    typer.Option(metavar="S", help="What stands between a cell's labels. [default: detected]"),
+    typer.Option(
+        metavar="S", help="What separates several labels in one cell. [default: detected]"
+    ),
 ]
 MultiLabel = Annotated[
     bool, typer.Option("--multi-label", help="Read any number of labels for each input.")
 ]
-Device = Annotated[str | None, typer.Option(help="cpu, cuda or mps. [default: the best here]")]
+Device = Annotated[
+    str | None, typer.Option(help="cpu, cuda or mps. [default: cuda, else mps, else cpu]")
+]
 Ood = Annotated[
     list[str] | None,
     typer.Option(metavar="NAME=DATA", help="A set of unknown inputs. Repeat it for several."),
@@ -73,10 +79,17 @@ Validation = Annotated[
     ),
 ]
 Outliers = Annotated[
-    str | None, typer.Option(metavar="DATA", help="Real unknown inputs to train on.")
+    str | None,
+    typer.Option(
+        metavar="DATA", help="Real unknown inputs to learn from. They never set the threshold."
+    ),
 ]
 UnknownLabel = Annotated[
-    str | None, typer.Option(help="A label that marks real unknown inputs, and is no class.")
+    str | None,
+    typer.Option(
+        metavar="LABEL",
+        help="The label that marks unknown inputs in the data. It does not become a class.",
+    ),
 ]
 
 

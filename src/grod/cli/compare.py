@@ -44,7 +44,9 @@ def compare(
             help="Scores to run on each, auto or all. [default: all but odin and godin]",
         ),
     ] = None,
-    seeds: Annotated[int, typer.Option(metavar="N", help="Runs of each method.")] = 3,
+    seeds: Annotated[
+        int, typer.Option(metavar="N", help="Runs of each method, with the seeds 0 to N − 1.")
+    ] = 3,
     val: common.Validation = None,
     text_column: common.TextColumn = None,
     label_column: common.LabelColumn = None,
@@ -55,6 +57,10 @@ def compare(
 
     Without --ood, some classes are held out as unknowns. Repeat the command to resume it, or to add
     methods, scores, seeds or sets of unknowns: no finished run is trained again.
+
+    The training options apply to every run, and nothing is tuned for any method or score. DIR is
+    refused if it holds other files, if another comparison is running in it, or if its runs had
+    other data, other training options, another kind of device or another version of grod.
     """
     from grod.cli.writers import check_unprotected
     from grod.data.reading import MultiLabelData

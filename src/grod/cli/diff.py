@@ -37,7 +37,12 @@ def diff(
     embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
-    """Show which decisions a new model changes, fixes and breaks."""
+    """Show which decisions a new model changes, fixes and breaks.
+
+    Labels are used if any of them names a class. On standard input, name them with --label-column.
+    A row is truly unknown if its label marks unknowns or is a class of neither model. The two
+    models may differ in whether they are multi-label.
+    """
     common.refuse_shared_stdin(data)
     common.keep_memory_flat()
 

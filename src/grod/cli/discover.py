@@ -45,7 +45,12 @@ def discover(
     embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
-    """Sort inputs, or those that a model rejects, into named groups that could become classes."""
+    """Sort inputs, or those that a model rejects, into named groups that could become classes.
+
+    A group of texts is named by up to three words that set it apart, and other groups are numbered.
+    No name equals another, or a class. -o writes each grouped row with its group's name as the
+    label. Images that have no file of their own are saved in a folder beside it.
+    """
     model, data = _model_and_data(paths, backbone)
     common.refuse_shared_stdin(data)
     common.keep_memory_flat()

@@ -62,7 +62,12 @@ def evaluate(
     teacher_model: Annotated[str | None, common.TEACHER_MODEL] = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON, with fractions.")] = False,
     report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Also write a page with charts.")
+        Path | None,
+        typer.Option(
+            metavar="FILE.html",
+            help="Also write a page with charts. It may replace only an HTML file, and may not "
+            "lie inside the model or an input folder. Needs the report extra.",
+        ),
     ] = None,
     text_column: common.TextColumn = None,
     vector_column: common.VectorColumn = None,
@@ -72,7 +77,13 @@ def evaluate(
     embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
-    """Measure how much is routed and how much of that wrongly, and how well unknowns are caught."""
+    """Measure how many inputs get a label, how many of those are wrong, and the unknowns caught.
+
+    A row of TEST is unknown if it has --unknown-label, the label (unknown), a label that marked
+    unknowns in train or update, or a class that the model never saw. Labels are matched to classes
+    by name. With --teacher, the language model is asked about every row, and is judged beside the
+    model.
+    """
     from grod import operations
     from grod.storage.saved import open_model
     from grod.teacher.chat import teacher_from

@@ -23,11 +23,17 @@ def export(
         typer.Option(
             "--data",
             metavar="DATA",
-            help="Fresh known inputs for --int8. [default: the model's own calibration rows]",
+            help="Inputs that set the threshold for --int8. They need labels only if the model "
+            "has a --max-error. [default: the model's own calibration rows]",
         ),
     ] = None,
     no_examples: Annotated[
-        bool, typer.Option("--no-examples", help="Leave out all that deciding does not need.")
+        bool,
+        typer.Option(
+            "--no-examples",
+            help="Leave out the stored examples. The answers are the same, but the export cannot "
+            "be updated.",
+        ),
     ] = False,
     text_column: common.TextColumn = None,
     label_separator: common.LabelSeparator = None,

@@ -34,7 +34,12 @@ def inspect(
         bool, typer.Option("--raw-text", help="Do not show texts without their mail and HTML.")
     ] = False,
 ) -> None:
-    """Show what is read from DATA: the format, first rows, classes, skipped rows and problems."""
+    """Show how DATA is read, and what looks wrong with it. No model is loaded.
+
+    It shows the format, the columns, the first rows and the rows of each class. It lists skipped
+    rows, duplicates, conflicting labels, classes of under 10 rows, and the texts that lose mail or
+    HTML.
+    """
     from grod.cli.writers import open_output
     from grod.data import read_examples, summarise
     from grod.data.decided import OnlyDecisions

@@ -25,7 +25,10 @@ log = logging.getLogger(__name__)
 def label(
     model: common.Model,
     data: Annotated[
-        str, typer.Argument(metavar="DATA", help="A table, a text a line, or - for standard input.")
+        str,
+        typer.Argument(
+            metavar="DATA", help="A table, a file with one text a line, or - for standard input."
+        ),
     ],
     output: Annotated[
         Path, typer.Option("-o", "--output", metavar="LABELLED.csv", help="Write the rows here.")
@@ -33,13 +36,26 @@ def label(
     teacher: Annotated[str, common.TEACHER],
     teacher_model: Annotated[str, common.TEACHER_MODEL],
     max_error: Annotated[
-        float, common.share_option("The target for disagreement with the teacher.")
+        float,
+        common.share_option(
+            "The target for disagreement with the teacher, on the rows that the model labels."
+        ),
     ] = 0.05,
     max_calls: Annotated[
-        int | None, typer.Option(min=1, help="Stop after this many calls. A later run goes on.")
+        int | None,
+        typer.Option(
+            min=1,
+            help="Stop after this many calls, and label the rest where the model is sure. The "
+            "same command then goes on.",
+        ),
     ] = None,
     learn: Annotated[
-        bool, typer.Option("--learn", help="Also keep what was learnt, by updating MODEL.")
+        bool,
+        typer.Option(
+            "--learn",
+            help="Save what was learnt to MODEL. Its threshold is then set for --max-error on "
+            "the teacher's checks, unless it was calibrated on people's labels.",
+        ),
     ] = False,
     json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     text_column: common.TextColumn = None,
@@ -47,10 +63,14 @@ def label(
     embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
-    """Label texts as a language model would, and ask it about as few as will do.
+    """Label texts as a language model would, with as few calls to it as possible.
 
     Texts are sent to --teacher. Set GROD_TEACHER_API_KEY if it needs a key. After an interruption,
     the same command resumes.
+
+    A call that is rate-limited, finds the teacher down or takes over 120 seconds is tried five more
+    times. A refusal, or an answer that is no class, is not learnt, and the command stops if the
+    first 20 answers are all like that.
     """
     if output.suffix.lower() != ".csv":
         raise InputError(f"-o writes CSV, so its name must end in .csv: {output}")

@@ -18,7 +18,12 @@ from grod.options import Options
 # The fields whose flag has another name or type.
 FLAGS = {"method_options": "--method-option", "score_options": "--score-option"}
 TYPES = {"train_layers": str | None, **dict.fromkeys(FLAGS, list[str] | None)}
-METAVARS = {"train_layers": "N|all", "lora": "RANK", **dict.fromkeys(FLAGS, "NAME=VALUE")}
+METAVARS = {
+    "train_layers": "N|all",
+    "lora": "RANK",
+    "unknown_label": "LABEL",
+    **dict.fromkeys(FLAGS, "NAME=VALUE"),
+}
 
 
 def with_options(*names: str) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -29,20 +29,29 @@ def predict(
         str | None,
         typer.Argument(
             metavar="[DATA]",
-            help="A table, a text a line, an image, a folder, an .npy, or - for standard input.",
+            help="A table, a file with one text a line, an image, a folder, an .npy file, or - "
+            "for standard input.",
         ),
     ] = None,
     text: Annotated[
         list[str] | None, typer.Option(help="A text to decide on. Repeat it for several.")
     ] = None,
     format: Annotated[
-        Format | None, typer.Option(help="[default: by the name given to -o, otherwise table]")
+        Format | None,
+        typer.Option(
+            help="table, jsonl or csv. [default: by the name given to -o, where .json means "
+            "jsonl; otherwise table]"
+        ),
     ] = None,
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="FILE", help="Write to this file.")
     ] = None,
     explain: Annotated[
-        bool, typer.Option("--explain", help="Add the top classes and nearest training examples.")
+        bool,
+        typer.Option(
+            "--explain",
+            help="Add the top classes, the nearest training examples and the deciding words.",
+        ),
     ] = False,
     text_column: common.TextColumn = None,
     vector_column: common.VectorColumn = None,
@@ -50,7 +59,12 @@ def predict(
     embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
-    """Give each input a label, or "unknown"."""
+    """Give each input a label, or "unknown".
+
+    It writes one entry for each row, in order, as it goes. An unusable row gets an entry with an
+    error. -o refuses to write over the input, or inside the model or the input folder. A run that
+    fails or is stopped leaves an existing file as it was.
+    """
     if data is not None and text:
         raise InputError("Give DATA or --text, not both.")
     if data is None and not text:

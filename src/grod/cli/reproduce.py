@@ -41,12 +41,15 @@ def reproduce(
     scale: Annotated[
         Literal["cpu", "backbone", "paper"],
         typer.Option(
-            help="A reduction for a CPU, one that keeps the paper's backbone, or the published "
-            "protocol."
+            help="cpu is reduced to fit a CPU, backbone is reduced but keeps the paper's "
+            "backbone, and paper is the published protocol."
         ),
     ] = "cpu",
     seeds: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Runs of each method. [default: 1]")
+        int | None,
+        typer.Option(
+            metavar="N", min=1, help="Runs of each method. Two or more give intervals. [default: 1]"
+        ),
     ] = None,
     backbone: Annotated[
         str | None, typer.Option(help="A Hugging Face model in place of the scale's own.")
@@ -59,7 +62,9 @@ def reproduce(
     """Run one of the GROD paper's experiments.
 
     NAME is gaussian, cifar10, cifar100, imagenet200, clinc150, imdb, ablation, cost or features.
-    Repeat the command to resume it. Experiments with the same -o share their runs.
+    Repeat the command to resume it. Experiments with the same -o share their runs. The
+    experiment gaussian is the same at every scale, reads no data, and takes no --seeds, --backbone
+    or --device.
     """
     from grod.cli.writers import check_unprotected
 

@@ -35,7 +35,9 @@ def review(
         Path | None,
         typer.Option(metavar="MODEL", help="Start with no model, and save one to this folder."),
     ] = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 8001,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")
+    ] = 8001,
     text_column: common.TextColumn = None,
     vector_column: common.VectorColumn = None,
     encoding: common.Encoding = None,

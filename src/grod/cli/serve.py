@@ -18,11 +18,13 @@ def serve(
     host: Annotated[
         str, typer.Option(help="The address to listen on; 0.0.0.0 admits other machines.")
     ] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free port.")] = 8000,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")
+    ] = 8000,
     device: Device = None,
     embeddings_url: EmbeddingsUrl = None,
     max_body_mb: Annotated[
-        int, typer.Option(min=1, help="The largest request body; larger ones get 413.")
+        int, typer.Option(min=1, help="The largest request body, in MiB. Larger ones get 413.")
     ] = Settings.max_body_bytes // MEGABYTE,
     max_inputs: Annotated[
         int, typer.Option(min=1, help="The most inputs in one request; more get 422.")
@@ -35,20 +37,35 @@ def serve(
         typer.Option(metavar="FILE.jsonl", help="Record each input and its decision in this file."),
     ] = None,
     max_log_mb: Annotated[
-        int, typer.Option(min=1, help="The log's size, with its images; then its older half goes.")
+        int,
+        typer.Option(
+            min=1,
+            help="The most that the log and its images may take, in MiB. At that size, the older "
+            "half is deleted.",
+        ),
     ] = Settings.max_log_bytes // MEGABYTE,
     teacher: Annotated[str | None, common.TEACHER] = None,
     teacher_model: Annotated[str | None, common.TEACHER_MODEL] = None,
     max_error: Annotated[
         float | None,
-        common.share_option("The target for disagreement with the teacher. [default: 0.05]"),
+        common.share_option(
+            "The target for disagreement with the teacher, among the model's own answers. "
+            "[default: 0.05]"
+        ),
     ] = None,
     max_calls_per_hour: Annotated[
-        int | None, typer.Option(min=1, help="Past this, the model answers without the teacher.")
+        int | None,
+        typer.Option(
+            min=1,
+            help="The most calls to the teacher in any hour, checks included. Past it, the model "
+            "answers alone. A restart begins the count again.",
+        ),
     ] = None,
     teacher_timeout: Annotated[
         float | None,
-        typer.Option(metavar="SECONDS", help="How long an answer waits for it. [default: 10]"),
+        typer.Option(
+            metavar="SECONDS", help="How long an answer waits for the teacher. [default: 10]"
+        ),
     ] = None,
     learn: Annotated[
         bool, typer.Option("--learn", help="Update MODEL with the teacher's answers and feedback.")

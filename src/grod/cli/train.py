@@ -39,7 +39,8 @@ def train(
     unlabelled: Annotated[
         str | None,
         typer.Option(
-            metavar="DATA", help="Raw traffic, to improve the classes that have few rows."
+            metavar="DATA",
+            help="Raw texts, which improve the classes that have under 10 labelled rows.",
         ),
     ] = None,
     *,
@@ -57,7 +58,15 @@ def train(
         bool, typer.Option("--overwrite", help="Replace the model that is in the folder.")
     ] = False,
 ) -> None:
-    """Train a classifier that can say "unknown"."""
+    """Train a classifier that can say "unknown".
+
+    It prints the defaults that it chose. It ends with the accuracy and the weakest classes, on rows
+    that the model did not learn from, and with what the threshold promises.
+
+    To use several devices or machines, start it as `torchrun --nproc-per-node 4 -m grod train ...`.
+    Every machine needs the data at the same path, and --resume needs a shared file system. The
+    commands update, predict and evaluate divide their rows under torchrun too.
+    """
     from grod.storage.destination import claim
 
     writing = claim(output, overwrite=overwrite) if common.is_first_process() else nullcontext()

@@ -45,7 +45,12 @@ def update(
     embeddings_url: common.EmbeddingsUrl = None,
     device: common.Device = None,
 ) -> None:
-    """Add examples, classes or real unknowns to a model, or remove and rename classes."""
+    """Add examples, classes or real unknowns to a model, or remove and rename classes.
+
+    Classes are removed first, then renamed, and then DATA is added. New classes take the indices
+    after the old ones. A label that differs from a class only in case or spaces is taken as that
+    class, with a warning. The threshold is set again for the same target.
+    """
     from grod import operations
     from grod.model.summary import describe_quality
     from grod.storage.destination import claim
