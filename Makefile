@@ -5,7 +5,7 @@ INSTALLED := .venv/.installed
 VENVS ?= .
 PYTEST_WORKERS := -n auto --maxprocesses 8
 
-.PHONY: demo test lint pytest quick test-lowest test-newest bench
+.PHONY: demo test lint pytest quick test-lowest test-newest bench docs
 
 demo: $(INSTALLED)
 	$(BIN)/grod train examples/support_desk/train.csv -o runs/demo --overwrite
@@ -42,6 +42,10 @@ test-lowest test-newest: test-%: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(BENCH)
+
+docs: $(INSTALLED)
+	$(BIN)/python tools/command_reference.py
+	$(BIN)/mkdocs build --strict
 
 # An existing .venv is brought up to date, never rebuilt.
 $(INSTALLED): requirements.txt pyproject.toml

@@ -2,7 +2,7 @@
 
 python examples/run_onnx.py EXPORT "Where is my parcel?" "Who won the match?"
 
-It takes the texts as they are. docs/reference/preparation.md says what grod does to them first.
+It takes the texts as they are. docs/reference/onnx.md says what grod does to them first.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""The tables of docs/guides/multi-label.md."""
+"""The tables of docs/research/multi-label.md."""
 
 from collections.abc import Iterator
 from statistics import fmean

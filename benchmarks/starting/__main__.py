@@ -1,7 +1,7 @@
 """python -m benchmarks.starting [RUN ...] [--data DIR] [--work DIR]
 
 Finished runs are kept in the work folder, so repeating the command resumes it. It rewrites
-results.json from the finished runs, and prints the tables of docs/guides/starting.md.
+results.json from the finished runs, and prints the tables of docs/research/starting.md.
 """
 
 from functools import partial

@@ -1,4 +1,4 @@
-"""The tables of docs/guides/starting.md, from results.json."""
+"""The tables of docs/research/starting.md, from results.json."""
 
 from collections.abc import Iterator
 

@@ -1,7 +1,7 @@
 """python -m benchmarks.teaching [RUN ...] [--data DIR] [--work DIR]
 
 Finished runs are kept in the work folder, so repeating the command resumes it. It rewrites
-results.json from the finished runs, and prints the tables of docs/guides/teacher.md.
+results.json from the finished runs, and prints the tables of docs/research/teacher.md.
 """
 
 from functools import partial

@@ -1,4 +1,4 @@
-"""The tables of docs/guides/teacher.md."""
+"""The tables of docs/research/teacher.md."""
 
 from collections.abc import Iterator
 from statistics import mean

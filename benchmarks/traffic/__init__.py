@@ -1,1 +1,1 @@
-"""What grod does with real traffic: the figures of docs/guides/traffic.md."""
+"""What grod does with real traffic: the figures of docs/research/traffic.md."""

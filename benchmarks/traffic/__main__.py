@@ -1,7 +1,7 @@
 """python -m benchmarks.traffic [RUN ...] [--data DIR] [--work DIR]
 
 Embeddings and finished runs are kept in the work folder, so repeating the command resumes it. It
-rewrites results.json from the finished runs, and prints the tables of docs/guides/traffic.md.
+rewrites results.json from the finished runs, and prints the tables of docs/research/traffic.md.
 """
 
 from functools import partial

@@ -1,4 +1,4 @@
-"""The tables of docs/guides/traffic.md, from results.json."""
+"""The tables of docs/research/traffic.md, from results.json."""
 
 from collections.abc import Iterator
 

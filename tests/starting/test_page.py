@@ -1,4 +1,4 @@
-"""docs/guides/starting.md: its commands run, in order, and its figures are the recorded ones."""
+"""The guide's commands run, in order, and the research page's figures are the recorded ones."""
 
 import json
 import re
@@ -16,7 +16,7 @@ PAGE = (ROOT / "docs/guides/starting.md").read_text("utf-8")
 
 def test_the_page_shows_the_recorded_results():
     for table in tables(json.loads((ROOT / "benchmarks/starting/results.json").read_text())):
-        assert table in PAGE
+        assert table in (ROOT / "docs/research/starting.md").read_text("utf-8")
 
 
 @pytest.mark.real_model
