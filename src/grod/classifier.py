@@ -16,7 +16,7 @@ from grod.data import as_items, label_name, match_labels, records_from_inputs
 from grod.data.arguments import label_values
 from grod.data.indicators import as_labels, indicator_labels
 from grod.embedders import Access
-from grod.errors import InputError
+from grod.errors import InputError, naming_missing_packages
 from grod.estimator import DEFAULTS, Estimator, one_at_a_time
 from grod.model import Prediction
 from grod.model.model import NOT_FINITE
@@ -38,6 +38,7 @@ class Classifier(Estimator):
 
     Each option is the `grod train` flag of the same name, and None means "choose for me".
     `backbone` may also be a function from a list of inputs to a 2-D array of their vectors.
+    `unknown_as` is what `predict` gives for unknown, since scikit-learn's metrics cannot read None.
     `verbose=False` hides notices and progress bars. Nothing is checked or loaded until `fit`.
     """
 
@@ -181,7 +182,7 @@ class Classifier(Estimator):
         return done.as_list()
 
     def predict(self, X: Any) -> Any:
-        """A label for each input, or None for unknown.
+        """A label for each input. An unknown one gets `unknown_as`, which is None by default.
 
         A multi-label model gives a list of labels for each, or an indicator matrix if it was fitted
         on one. An unknown input has no label, and `decide` tells it from a known one with none.
@@ -192,13 +193,27 @@ class Classifier(Estimator):
         if model.info.matrix_columns:
             marks = [[k in (each.labels or ()) for k in self.classes_.tolist()] for each in found]
             return np.array(marks, int).reshape(len(found), len(self.classes_))
-        return [each.labels if model.multi_label else each.label for each in found]
+        if model.multi_label:
+            return [each.labels for each in found]
+        self._check_unknown_as()
+        return [self.unknown_as if each.unknown else each.label for each in found]
 
     def decide(self, X: Any, *, explain: bool = False) -> list[Prediction]:
         """The full decision on each input. `explain` adds top classes, examples and words."""
         values = self._fitted().info.label_values
         with self._hushed():
             return [each.with_values(values) for each in self._fitted().decide(X, explain=explain)]
+
+    def decide_table(self, table: Any, *, column: str | Sequence[str] | None = None) -> Any:
+        """A PyArrow table or batch, as a table with the decisions' fields added as columns.
+
+        Their types never depend on the rows, and an unusable row gets an `error`. The inputs are
+        in `column`, or else in the columns that the model was trained on.
+        """
+        with naming_missing_packages():
+            from grod.model.arrow import decide_table
+        with self._hushed():
+            return decide_table(self._fitted(), table, column)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities (N, K) of `classes_`, supposing that each input is of a known class."""

@@ -18,6 +18,7 @@ from sklearn.utils import Tags
 
 from grod._util.progress import notices
 from grod.data import Input
+from grod.errors import InputError
 from grod.model import Model
 from grod.options import Options
 
@@ -44,6 +45,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
     reject_rate: float
     unknown_label: Any
     device: str | None
+    unknown_as: Any = None
     # The inputs given in this process, which are never saved. An int8 export encodes some again.
     _inputs: tuple[Input, ...] = ()
 
@@ -52,13 +54,14 @@ class Estimator(ClassifierMixin, BaseEstimator):
         backbone: str | os.PathLike[str] | Callable[[list[Any]], Any] | None = None,
         *,
         embeddings_url: str | None = None,
+        unknown_as: str | float | None = None,
         verbose: bool = True,
         **options: Any,
     ) -> None:
         for name in options.keys() - DEFAULTS.keys():
             raise TypeError(f"Classifier() got an unexpected keyword argument {name!r}")
         chosen: dict[str, Any] = {**DEFAULTS, "backbone": backbone, "verbose": verbose, **options}
-        self.embeddings_url = embeddings_url
+        self.embeddings_url, self.unknown_as = embeddings_url, unknown_as
         # The option `score` shares its name with scikit-learn's method, so it is stored apart.
         self._score_name = chosen.pop("score")
         for name, value in chosen.items():
@@ -98,6 +101,13 @@ class Estimator(ClassifierMixin, BaseEstimator):
         self.classes_ = np.array(values, dtype=object if mixed else None)
         return self
 
+    def _check_unknown_as(self) -> None:
+        """NumPy would turn numbers among strings into strings, and no label would then match."""
+        kinds = {isinstance(value, str) for value in self.classes_.tolist()}
+        if self.unknown_as is not None and isinstance(self.unknown_as, str) not in kinds:
+            like = "a string, such as 'unknown'" if True in kinds else "a number, such as -1"
+            raise InputError(f"unknown_as must be like the labels, and so {like}.")
+
     def _as_classes(self, columns: np.ndarray) -> np.ndarray:
         """From a column for each of the model's labels to one for each of `classes_`."""
         return np.pad(columns, [(0, 0), (0, 1)])[:, self._columns]
@@ -109,12 +119,12 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
 
 def _with_every_option(signature: inspect.Signature) -> inspect.Signature:
-    own, backbone, url, verbose, _ = signature.parameters.values()
+    own, backbone, url, unknown_as, verbose, _ = signature.parameters.values()
     options = [
         verbose.replace(name=each.name, default=each.default, annotation=each.type)
         for each in fields(Options)[1:]
     ]
-    return signature.replace(parameters=[own, backbone, *options, url, verbose])
+    return signature.replace(parameters=[own, backbone, *options, url, unknown_as, verbose])
 
 
 # scikit-learn and `help` read the options from the constructor's signature.
