@@ -6,17 +6,18 @@ use_directory_urls: false
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.footer, navigation.sections]
+  features: [content.code.copy, navigation.footer, navigation.sections, toc.integrate]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default, primary: black}
     - {media: "(prefers-color-scheme: dark)", scheme: slate, primary: black}
-extra_css: [style.css]
+extra_css: [assets/manual.css]
+extra_javascript: [assets/search.js]
 
 markdown_extensions:
   - pymdownx.superfences
   - toc: {permalink: true}
 
-hooks: [tools/site_links.py]
+hooks: [tools/site_hooks.py]
 
 validation:
   omitted_files: warn

@@ -17,7 +17,7 @@ JSON_KEYS = {
         "traffic": "Present if TEST has unknown rows. It covers all of TEST's rows, and the other "
         "keys leave out the rows of classes that the model never saw.",
         "traffic.routed": "The share of the rows that is given a label.",
-        "traffic.wrong_among_routed": "The share of those that is wrong, or null with none.",
+        "traffic.wrong_among_routed": "The share of those that is wrong. Null if none is routed.",
         "traffic.known_routed_right": "The share of known rows that is given its true label.",
         "traffic.intervals": "A 95% Wilson interval for each of those three.",
         "traffic.accuracy, traffic.macro_f1, traffic.mcc": 'With "unknown" as one more class. '
@@ -34,7 +34,7 @@ JSON_KEYS = {
         "alternative. It is measured, and not guaranteed.",
         "alternatives.offered": "The share of known rows that have any alternative.",
         "alternatives.recovered": "The share of wrong best guesses with a right alternative.",
-        "ood": "These figures for each --ood set, and for the rows that TEST marks as unknown:",
+        "ood": "An entry for each --ood set, and one for the rows that TEST marks as unknown.",
         "ood.NAME.caught": "The share of the set that is rejected.",
         "ood.NAME.auroc": "The chance that an unknown input scores higher than a known one.",
         "ood.NAME.aupr_in, ood.NAME.aupr_out": "The area under precision against recall, by the "
@@ -78,6 +78,7 @@ JSON_KEYS = {
         "needs_examples": "Classes with fewer than 5 distinct rows, a recall under 70%, or over "
         "25% rejected.",
         "classes": "Each class's rows, its recall and its share rejected.",
+        "rows": "The number of rows that were audited.",
     },
     "discover": {
         "groups": "The largest first, each with its name, size, rows and three most typical "

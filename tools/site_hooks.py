@@ -1,4 +1,4 @@
-"""An MkDocs hook that lets the same Markdown serve a code host and the site.
+"""MkDocs hooks that let the same Markdown serve a code host and the site.
 
 A link to a file outside docs/, such as an example, gets a page that shows the file.
 """
@@ -13,6 +13,8 @@ from mkdocs.structure.files import File, Files, InclusionLevel
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
 RELATIVE_LINK = re.compile(r"(?<=\]\()(?!\w+:)[^)#\s]+")
+# Code that fits on a phone's line, and that the style sheet therefore keeps whole.
+SHORT_CODE = re.compile(r"<code>(?=[^<\n]{1,32}</code>)")
 UNSEARCHED = "---\nsearch:\n  exclude: true\n---\n"
 
 
@@ -41,6 +43,10 @@ def on_page_markdown(markdown: str, page: Any, **_: Any) -> str:
     # A code host needs a table's | escaped even in code, where the site would show the backslash.
     markdown = re.sub(r"`[^`\n]*`", lambda code: code[0].replace(r"\|", "|"), markdown)
     return RELATIVE_LINK.sub(moved, markdown)
+
+
+def on_page_content(html: str, **_: Any) -> str:
+    return SHORT_CODE.sub('<code class="short">', html)
 
 
 def _outside(link: str, uri: str) -> str | None:
