@@ -34,6 +34,14 @@ def test_links_from_outside_the_site_lead_somewhere(page):
             assert anchor in [slugify(each, "-") for each in headings]
 
 
+def test_the_pages_that_the_code_names_exist():
+    code = [
+        file for top in ("src", "examples", "benchmarks") for file in ROOT.glob(f"{top}/**/*.py")
+    ]
+    named = {x for file in code for x in re.findall(r"docs/[\w/-]+\.md", file.read_text("utf-8"))}
+    assert named and [page for page in named if not (ROOT / page).exists()] == []
+
+
 def test_the_command_reference_is_current():
     current = command_reference.PAGE.read_text("utf-8") == command_reference.page()
     assert current, "The commands' help has changed. Run `make docs`."
