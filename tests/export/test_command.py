@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-import torch
 from onnx import numpy_helper
 
 import grod
@@ -177,12 +176,7 @@ def test_bad_usage_is_refused(exports, text_model, fresh_csv, tmp_path, grod_cli
 
 
 def test_a_graph_that_ignores_padding_fails_parity(text_model, tmp_path, grod_cli, monkeypatch):
-    right = tracing.padded_views
-    monkeypatch.setattr(
-        tracing,
-        "padded_views",
-        lambda views, tokens, mask: right(views, tokens, torch.ones_like(mask)),
-    )
+    monkeypatch.setattr(tracing, "encoder_graph", partial(tracing.encoder_graph, padded=False))
     result = grod_cli("export", text_model, "-o", tmp_path / "out")
     assert result.status == 1 and "parity check failed" in result.err
     assert not list(tmp_path.iterdir())

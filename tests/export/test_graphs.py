@@ -162,7 +162,7 @@ def test_the_graph_decides_as_the_calibration_does(exports):
 
 def test_a_broken_row_is_unknown_in_the_graph(exports):
     model = onnx.load(exports / "text" / "model.onnx")
-    table = next(t for t in model.graph.initializer if "word_embeddings" in t.name)
+    table = next(t for t in model.graph.initializer if len(t.dims) == 2)  # of the tokens
     values = numpy_helper.to_array(table).copy()
     values[9] = np.nan
     table.CopyFrom(numpy_helper.from_array(values, table.name))

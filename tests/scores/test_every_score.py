@@ -1,6 +1,5 @@
 """One suite over the registry: a score is tested by being listed."""
 
-import io
 import json
 import math
 import warnings
@@ -281,22 +280,23 @@ def test_wrong_shapes_are_refused(name, case):
             replace(case, **{field: bad}).fit(name)
 
 
-def test_onnx_runtime_gives_the_same_scores(name, case):
+def test_onnx_runtime_gives_the_same_scores(case):
+    """In one graph, because the exporter takes a second to start."""
     onnxruntime = pytest.importorskip("onnxruntime")
-    score, file = case.fit(name, unknown_output=True), io.BytesIO()
+
+    class Every(torch.nn.ModuleList):
+        def forward(self, features, logits):
+            return [score(features, logits) for score in self]
+
+    every = Every(case.fit(name, unknown_output=True) for name in SCORES)
     features, logits = (torch.tensor(x).float() for x in (case.queries, case.logits(case.queries)))
     features[3, 2], features[4], logits[5] = math.nan, 0, 300 * logits[5]
-    feed = {"features": features.numpy(), "logits": logits.numpy()}
-    # The tracing exporter is deprecated, but far quicker than its successor.
     warnings.simplefilter("ignore")
-    torch.onnx.export(
-        score,
-        (features[:2], logits[:2]),
-        file,
-        input_names=list(feed),
-        dynamic_axes={key: {0: "batch"} for key in feed},
-        dynamo=False,
+    program = torch.onnx.export(
+        every, (features[:2], logits[:2]), dynamic_shapes=[{0: "batch"}] * 2, verbose=False
     )
-    session = onnxruntime.InferenceSession(file.getvalue())
-    (scores,) = session.run(None, {used.name: feed[used.name] for used in session.get_inputs()})
-    assert_same(scores, score(features, logits).numpy())
+    session = onnxruntime.InferenceSession(program.model_proto.SerializeToString())
+    found = session.run(None, {"features": features.numpy(), "logits": logits.numpy()})
+    for name, scores, expected in zip(SCORES, found, every(features, logits), strict=True):
+        # The exporter keeps Python's numbers in single precision.
+        np.testing.assert_allclose(scores, expected, 1e-6, 1e-6, equal_nan=False, err_msg=name)

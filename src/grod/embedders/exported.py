@@ -21,7 +21,7 @@ from grod.embedders.windows import Windows
 from grod.embeddings import Embeddings
 from grod.errors import InputError, option, require_extra
 from grod.graph.engine import Engine
-from grod.graph.feeds import FEEDERS, Feed, Feeder, TextFeeder
+from grod.graph.feeds import FEEDERS, Feed, Feeder, TextFeeder, batches_of, in_order
 from grod.graph.scorer import GraphScorer
 
 GRAPH_FILE = "model.onnx"
@@ -70,8 +70,7 @@ class ExportedEmbedder(Embedder):
     def _whole(self, texts: Sequence[Any], first: Embeddings) -> Embeddings:
         if self.windows == 1 or not any(first.truncated):
             return first
-        feeds_of = cast(TextFeeder, self.feeder).feeds_of
-        return self._reader.read_on(texts, first, lambda ids: self._outputs(feeds_of(ids))[0])
+        return self._reader.read_on(texts, first, lambda ids: self._outputs(batches_of(ids))[0])
 
     def _holds(self, scorer: Scorer) -> bool:
         """After an update, the graph has the scorer from before until it is saved."""
@@ -81,9 +80,7 @@ class ExportedEmbedder(Embedder):
         self, feeds: list[Feed], *more: str
     ) -> tuple[dict[str, np.ndarray], list[np.ndarray]]:
         names = [self.top if name == "top" else name for name in self.weights]
-        found = self.engine.run([*more, *names], [feed.arrays for feed in feeds])
-        order = np.argsort([row for feed in feeds for row in feed.rows])
-        arrays = [np.concatenate(parts)[order] for parts in zip(*found, strict=True)]
+        arrays = in_order(feeds, self.engine.run([*more, *names], [feed.arrays for feed in feeds]))
         views = dict(zip(self.weights, arrays[len(more) :], strict=True))
         return views, arrays[: len(more)]
 

@@ -123,10 +123,14 @@ class TransformerEmbedder(Embedder):
         rows = list(map(torch.tensor, windows))
         return self._in_groups(rows, self.views) | self._counted(rows)
 
-    def _counted(self, rows: list[Tensor]) -> dict[str, np.ndarray]:
-        """The views that need no pass of the encoder."""
+    def _counted(self, rows: Sequence[Any]) -> dict[str, np.ndarray]:
+        """The views that need no pass of the encoder, from token ids in tensors or lists."""
         counters = {"lexical": self.lexicon, "words": self.terms}
-        return {name: each.embed(rows) for name, each in counters.items() if each is not None}
+        return {
+            name: each.embed([ids.tolist() if isinstance(ids, Tensor) else ids for ids in rows])
+            for name, each in counters.items()
+            if each is not None
+        }
 
     def _in_groups(
         self, rows: list[Tensor], encode: Callable[[Batch], dict[str, Tensor]]

@@ -51,16 +51,18 @@ class Lexicon:
         weights = np.rint(STEPS_PER_UNIT * idf).clip(0, LARGEST_WEIGHT).astype(np.int8)
         return cls(encoder.processor, np.array(grams, dtype=np.int64), weights)
 
-    def embed(self, rows: Iterable[torch.Tensor]) -> np.ndarray:
+    def embed(self, rows: Iterable[Sequence[int]]) -> np.ndarray:
         """(N, WIDTH) of each text's token ids."""
-        terms = (np.concatenate([self._of(i) for i in ids.tolist()]) for ids in rows)
+        terms = (np.concatenate([*map(self._of, ids)]) for ids in rows)
         return np.array([np.bincount(each[:, 0], each[:, 1], WIDTH) for each in terms], np.float32)
 
-    def tables(self) -> tuple[torch.Tensor, torch.Tensor]:
+    def tables(self) -> tuple[np.ndarray, np.ndarray]:
         """Every token's columns and signed weights (V, M), padded with zeros."""
-        terms = [torch.from_numpy(self._of(i)) for i in range(len(self.tokenizer))]
-        padded = torch.nn.utils.rnn.pad_sequence(terms, batch_first=True)
-        return padded[:, :, 0].contiguous(), padded[:, :, 1].to(torch.int8)
+        terms = [*map(self._of, range(len(self.tokenizer)))]
+        padded = np.zeros((len(terms), max(map(len, terms)), 2), np.int16)
+        for row, own in zip(padded, terms, strict=True):
+            row[: len(own)] = own
+        return padded[:, :, 0], padded[:, :, 1].astype(np.int8)
 
     def _of(self, token: int) -> np.ndarray:
         if token not in self._terms:

@@ -1,18 +1,15 @@
 """The words view: TF-IDF over a long text's tokens and pairs of tokens.
 
 Each of the commonest terms has a column of its own, since hashing them all into a few thousand
-columns drowns what two texts share. A term is known only by its hash. The maths is written once,
-for a model and for the trace of an export.
+columns drowns what two texts share. A term is known only by its hash.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 MOST_COLUMNS = 2048
 BUCKETS, MULTIPLIER = 1_000_003, 2_654_435_761
@@ -27,45 +24,38 @@ OPENING_WEIGHT, OPENING_TOKENS = 4.0, 32
 class Terms:
     def __init__(self, hashes: np.ndarray, weights: np.ndarray) -> None:
         self.tensors = {"hashes": hashes, "weights": weights}
-        self._weights = torch.tensor(weights)
         # All other terms share one more column, which is dropped.
-        self._columns = torch.full((BUCKETS,), len(hashes), dtype=torch.int16)
-        self._columns[torch.tensor(hashes)] = torch.arange(len(hashes), dtype=torch.int16)
+        self.columns = np.full(BUCKETS, len(hashes), np.int16)
+        self.columns[hashes] = np.arange(len(hashes))
 
     @classmethod
-    def fit(cls, texts: Sequence[Sequence[Tensor]]) -> Terms | None:
+    def fit(cls, texts: Sequence[Sequence[Any]]) -> Terms | None:
         """From the windows of distinct texts. None if they have no terms in common."""
         rows = np.zeros(BUCKETS, np.int64)
         for windows in texts:
-            rows[torch.cat([_hashes(ids[None])[0] for ids in windows]).unique().numpy()] += 1
+            rows[np.unique(np.concatenate([*map(_terms_of, windows)]))] += 1
         common = np.flatnonzero(rows > RARE)
         hashes = np.sort(common[np.argsort(-rows[common], kind="stable")[:MOST_COLUMNS]])
         weights = (1 + np.log((len(texts) + 1) / rows[hashes])) * (1 - RARE / rows[hashes])
         return cls(hashes, weights.astype(np.float32)) if len(hashes) else None
 
-    def embed(self, rows: Sequence[Tensor]) -> np.ndarray:
+    def embed(self, rows: Sequence[Sequence[int]]) -> np.ndarray:
         """(N, W) of each window's token ids."""
-        ids = pad_sequence(list(rows), batch_first=True, padding_value=-1)
-        return self.of_padded(ids.clamp(min=0), ids >= 0).numpy()
+        return np.array([*map(self._of_window, rows)], np.float32) * self.tensors["weights"]
 
-    def of_padded(self, ids: Tensor, mask: Tensor) -> Tensor:
-        """(B, W) of token ids (B, L) that are padded on the right."""
-        present = torch.cat([mask, mask[:, 1:]], dim=1).float()
-        places = torch.ones_like(ids).cumsum(dim=1) - 1
-        early = (torch.cat([places, places[:, 1:]], dim=1).float() / -OPENING_TOKENS).exp()
-        columns = self._columns[_hashes(ids)].long()
-
-        def summed(values: Tensor) -> Tensor:
-            sums = values.new_zeros(ids.shape[0], len(self._weights) + 1)
-            return sums.scatter_add(1, columns, values)[:, :-1]
-
-        counts = summed(present)
-        frequencies = counts.clamp(max=1) + counts.clamp(min=1).log()
-        return (frequencies + OPENING_WEIGHT * summed(present * early)) * self._weights
+    def _of_window(self, ids: Sequence[int]) -> np.ndarray:
+        columns, width = self.columns[_terms_of(ids)], len(self.tensors["weights"])
+        early = np.exp(np.r_[: len(ids), 1 : len(ids)] / -OPENING_TOKENS)
+        counts, opening = (np.bincount(columns, each, width)[:width] for each in (None, early))
+        return counts.clip(max=1) + np.log(counts.clip(min=1)) + OPENING_WEIGHT * opening
 
 
-def _hashes(ids: Tensor) -> Tensor:
-    """(B, 2L − 1): of each token, and then of each pair of neighbours."""
+def hashes(ids: Any) -> list[Any]:
+    """Of each token (B, L) and of each pair of neighbours (B, L − 1), as arrays or as symbols."""
     tokens = (ids + 1) * MULTIPLIER % BUCKETS
-    pairs = (tokens[:, :-1] + tokens[:, 1:] * 2 + tokens[:, :-1] * tokens[:, 1:]) % BUCKETS
-    return torch.cat([tokens, pairs], dim=1)
+    left, right = tokens[:, :-1], tokens[:, 1:]
+    return [tokens, (left + right * 2 + left * right) % BUCKETS]
+
+
+def _terms_of(ids: Any) -> np.ndarray:
+    return np.concatenate(hashes(np.asarray(ids, np.int64)[None]), axis=1)[0]

@@ -118,6 +118,11 @@ class TextEncoder(Encoder):
         return [known[text][0] for text in inputs], [known[text][1] for text in inputs]
 
     def _tokenise(self, inputs: Sequence[str]) -> tuple[list[Tensor], list[bool]]:
+        rows, truncated = self.first_windows(inputs)
+        return [*map(torch.tensor, rows)], truncated
+
+    def first_windows(self, inputs: Sequence[str]) -> tuple[list[list[int]], list[bool]]:
+        """What `prepare` gives, as lists."""
         keep_end = self.processor.truncation_side == "left"
         texts = [
             clip(self.prompt + text, self.max_length, self._count, keep_end) for text in inputs
@@ -130,7 +135,7 @@ class TextEncoder(Encoder):
             shortened = self._token_ids([texts[i] for i in too_long], self.max_length)
             for i, ids in zip(too_long, shortened, strict=True):
                 rows[i] = ids
-        return [torch.tensor(ids or [self.pad_id]) for ids in rows], truncated
+        return [ids or [self.pad_id] for ids in rows], truncated
 
     def token_ids(self, text: str, special: bool) -> list[int]:
         return self._token_ids([text], NO_LIMIT, special)[0]

@@ -37,12 +37,11 @@ def add_decision(graph: onnx.GraphProto, calibration: Calibration) -> None:
     decided.accepted.apply("Not", output="unknown")
     # Infinity stands for the input itself, the 1 in (1 + count) / (n + 1).
     reference = np.append(calibration.scores, np.inf)
-    as_large = scores.apply("Unsqueeze", nodes.constant([1])) <= reference
+    as_large = scores.unsqueeze(1) <= reference
     shares = as_large.astype(np.float64).sum(axis=1) / len(reference)
     finite.apply("Where", shares.name, nodes.constant(0.0), output="p_value")
     if calibration.cuts is not None:
-        accepted = decided.accepted.apply("Unsqueeze", nodes.constant([1]))
-        accepted.apply("And", decided.marks.name, output=LABELS)
+        decided.accepted.unsqueeze(1).apply("And", decided.marks.name, output=LABELS)
     nodes.append_to(graph)
     graph.output.extend(
         helper.make_tensor_value_info(name, kind, ["batch"]) for name, kind in OUTPUTS.items()

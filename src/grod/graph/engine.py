@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import weakref
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
@@ -24,18 +25,25 @@ MOST_THREADS_PER_BATCH = 8
 class Engine:
     """One batch is shared out among the cores; several batches get a core each, which is faster."""
 
-    def __init__(self, graph: bytes | Path) -> None:
+    def __init__(
+        self,
+        graph: bytes | Path,
+        apart: Mapping[str, np.ndarray] | None = None,
+        threads: int | None = None,
+    ) -> None:
         """Given a file, it keeps no copy of the graph in memory.
 
         It holds the file open, and so has the same graph after the folder has been replaced.
+        `apart` has the constants that `Nodes` kept out of the graph.
         """
-        self._source = graph
+        self._source, self._apart = graph, apart
         if isinstance(graph, Path):
             self._file = os.open(graph, os.O_RDONLY)
             weakref.finalize(self, os.close, self._file)
-        if EXTERNAL_DATA_KEY in self.graph:
+        if apart is None and EXTERNAL_DATA_KEY in self.graph:
             raise InputError("The ONNX graph refers to data in other files, which is never read.")
-        self._threads = usable_threads()  # ONNX Runtime itself would count the host's cores.
+        # ONNX Runtime itself would count the host's cores.
+        self._threads = threads or usable_threads()
         self._sharers = min(self._threads, MOST_THREADS_PER_BATCH)
         self._shared = self._session(self._sharers)
         if isinstance(graph, Path) and self._sharers > 1:
@@ -49,7 +57,7 @@ class Engine:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Sessions cannot be copied, so a copy of the model starts its own."""
-        return Engine, (self.graph,)
+        return Engine, (self.graph, self._apart)
 
     def run(self, names: list[str], batches: list[dict[str, np.ndarray]]) -> list[list[np.ndarray]]:
         """For each batch, the outputs of these names."""
@@ -71,6 +79,9 @@ class Engine:
         # Otherwise its idle threads spin on the cores that a server's other work needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         options.log_severity_level = ONLY_FATAL_MESSAGES
+        if self._apart:
+            values = [*map(onnxruntime.OrtValue.ortvalue_from_numpy, self._apart.values())]
+            options.add_external_initializers([*self._apart], values)
         try:
             return onnxruntime.InferenceSession(self._source, options, ["CPUExecutionProvider"])
         except Exception as error:  # Its errors share no narrower base.

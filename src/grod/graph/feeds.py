@@ -73,23 +73,7 @@ class TextFeeder:
         else:
             encodings = self._tokenizer.encode_batch_fast(texts)
         ids = [encoding.ids or [self._pad_id] for encoding in encodings]
-        return self.feeds_of(ids), [bool(encoding.overflowing) for encoding in encodings]
-
-    def feeds_of(self, ids: list[list[int]]) -> list[Feed]:
-        """A batch holds rows of one length, so no work goes into padding."""
-        by_length = defaultdict(list)
-        for row, tokens in enumerate(ids):
-            by_length[len(tokens)].append(row)
-        feeds = []
-        for length, alike in by_length.items():
-            for rows in _evenly(alike, max(1, TOKENS_AT_ONCE // length)):
-                block = np.array([ids[row] for row in rows], dtype=np.int64)
-                feeds.append(
-                    Feed(rows, {"input_ids": block, "attention_mask": np.ones_like(block)})
-                )
-        # The largest go first, so that all threads finish at about the same time.
-        feeds.sort(key=lambda feed: -feed.arrays["input_ids"].size)
-        return feeds
+        return batches_of(ids), [bool(encoding.overflowing) for encoding in encodings]
 
     def token_ids(self, text: str, special: bool) -> list[int]:
         encoding = self._tokenizer.encode(text, add_special_tokens=special)
@@ -128,6 +112,29 @@ class ImageFeeder:
 
 
 FEEDERS: dict[str, type[TextFeeder | ImageFeeder]] = {"text": TextFeeder, "image": ImageFeeder}
+
+
+def batches_of(ids: list[list[int]]) -> list[Feed]:
+    """A batch holds rows of one length, so no work goes into padding."""
+    by_length = defaultdict(list)
+    for row, tokens in enumerate(ids):
+        by_length[len(tokens)].append(row)
+    feeds = []
+    for length, alike in by_length.items():
+        for rows in _evenly(alike, max(1, TOKENS_AT_ONCE // length)):
+            block = np.array([ids[row] for row in rows], dtype=np.int64)
+            feeds.append(Feed(rows, {"input_ids": block, "attention_mask": np.ones_like(block)}))
+    # The largest go first, so that all threads finish at about the same time.
+    feeds.sort(key=lambda feed: -feed.arrays["input_ids"].size)
+    return feeds
+
+
+def in_order(feeds: list[Feed], found: list[list[np.ndarray]]) -> list[np.ndarray]:
+    """Join each output of the feeds, in the order of the inputs."""
+    if len(feeds) == 1:
+        return found[0]
+    order = np.argsort([row for feed in feeds for row in feed.rows])
+    return [np.concatenate(parts)[order] for parts in zip(*found, strict=True)]
 
 
 def _processor_from_transformers(config: dict[str, Any]) -> Any:

@@ -7,29 +7,50 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 RUNTIME_DOMAIN = "com.microsoft"
 OPSET, IR_VERSION = 20, 9
+SMALLEST_APART = 1024  # in entries
 
 
 class Nodes:
     """Nodes and constants, whose names all start with `prefix`. Each call returns a name."""
 
-    def __init__(self, prefix: str) -> None:
-        self.prefix = prefix
+    def __init__(self, prefix: str, apart: dict[str, np.ndarray] | None = None) -> None:
+        """With `apart`, large constants go there, for an `Engine` to read without more copies."""
+        self.prefix, self._apart = prefix, apart
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
 
     def constant(self, value: Any) -> str:
-        name = f"{self.prefix}/constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
+        name, array = f"{self.prefix}/constant_{len(self.constants)}", np.asarray(value)
+        if self._apart is None or array.size < SMALLEST_APART:
+            tensor = numpy_helper.from_array(array, name)
+        else:
+            self._apart[name] = np.ascontiguousarray(array)
+            kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+            tensor = TensorProto(name=name, data_type=kind, dims=array.shape)
+            tensor.data_location = TensorProto.EXTERNAL
+            tensor.external_data.add(key="location", value="memory")
+        self.constants.append(tensor)
         return name
 
     def add(self, operator: str, *inputs: str, output: str | None = None, **options: Any) -> str:
         name = f"{self.prefix}/{operator}_{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, inputs, [output or name], name, **options))
         return output or name
+
+    def model(
+        self, inputs: list[onnx.ValueInfoProto], outputs: list[onnx.ValueInfoProto]
+    ) -> onnx.ModelProto:
+        opsets = [helper.make_opsetid("", OPSET)]
+        if any(node.domain for node in self.nodes):
+            opsets.append(helper.make_opsetid(RUNTIME_DOMAIN, 1))
+        graph = helper.make_graph([], self.prefix, inputs, outputs)
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+        self.append_to(model.graph)
+        return model
 
     def append_to(self, graph: onnx.GraphProto) -> None:
         graph.node.extend(self.nodes)
@@ -67,7 +88,7 @@ def keep_outputs(
 
 
 def float_rows(name: str) -> onnx.ValueInfoProto:
-    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", None])
+    return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", None])
 
 
 def attributes(node: onnx.NodeProto) -> dict[str, Any]:

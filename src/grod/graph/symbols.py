@@ -6,6 +6,7 @@ module is the `xp` that such maths takes.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,7 +20,7 @@ from grod.graph.nodes import Nodes
 def _operator(name: str, swapped: bool = False) -> Callable[[Symbol, Any], Symbol]:
     def apply(self: Symbol, other: Any) -> Symbol:
         operands = self.name, self.operand(other)
-        return replace(self, name=self.nodes.add(name, *operands[:: -1 if swapped else 1]))
+        return self.named(self.nodes.add(name, *operands[:: -1 if swapped else 1]))
 
     return apply
 
@@ -36,20 +37,27 @@ class Symbol:
     __sub__, __rsub__ = _operator("Sub"), _operator("Sub", swapped=True)
     __truediv__, __pow__, __matmul__ = _operator("Div"), _operator("Pow"), _operator("MatMul")
     __lt__, __le__, __and__ = _operator("Less"), _operator("LessOrEqual"), _operator("And")
-    __ge__ = _operator("GreaterOrEqual")
+    __ge__, __mod__ = _operator("GreaterOrEqual"), _operator("Mod")
     __eq__ = _operator("Equal")  # type: ignore[assignment]
 
     def __invert__(self) -> Symbol:
         return self.apply("Not")
 
     def __getitem__(self, key: tuple[slice, int | slice]) -> Symbol:
-        """One column, or the first few."""
+        """One column, or a range of them."""
         if isinstance(columns := key[1], slice):
-            return self.apply("Slice", *map(self.nodes.constant, ([0], [columns.stop], [1])))
+            ends = [columns.start or 0], [sys.maxsize if columns.stop is None else columns.stop]
+            return self.apply("Slice", *map(self.nodes.constant, (*ends, [1])))
         return self.apply("Gather", self.nodes.constant(columns), axis=1)
 
     def sum(self, axis: int, keepdims: bool = False) -> Symbol:
         return self.apply("ReduceSum", self.nodes.constant([axis]), keepdims=int(keepdims))
+
+    def cumsum(self, axis: int) -> Symbol:
+        return self.apply("CumSum", self.nodes.constant(axis))
+
+    def unsqueeze(self, axis: int) -> Symbol:
+        return self.apply("Unsqueeze", self.nodes.constant([axis]))
 
     def any(self, axis: int) -> Symbol:
         return replace(amax(self.astype(np.int32), axis).astype(bool), dtype=self.dtype)
@@ -62,7 +70,10 @@ class Symbol:
         return replace(self.apply("Cast", to=kind), dtype=dtype)
 
     def apply(self, operator: str, *others: str, **options: Any) -> Symbol:
-        return replace(self, name=self.nodes.add(operator, self.name, *others, **options))
+        return self.named(self.nodes.add(operator, self.name, *others, **options))
+
+    def named(self, name: str) -> Symbol:
+        return replace(self, name=name)
 
     def operand(self, value: Any) -> str:
         if isinstance(value, Symbol):

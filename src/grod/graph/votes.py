@@ -15,7 +15,7 @@ from grod.detector.bank import UNKNOWN, Bank
 from grod.detector.votes import VoteScorer
 from grod.graph import symbols
 from grod.graph.engine import Engine
-from grod.graph.nodes import IR_VERSION, OPSET, Nodes, float_rows
+from grod.graph.nodes import Nodes, float_rows
 from grod.graph.quantise import with_quantised_matrix
 
 SMALLEST_MATRIX = 2**18  # in entries
@@ -24,9 +24,9 @@ TRIAL_ROWS = 256
 MOST_NOISE = 0.01
 
 
-def votes_graph(scorer: VoteScorer) -> onnx.ModelProto:
+def votes_graph(scorer: VoteScorer, apart: dict[str, np.ndarray] | None = None) -> onnx.ModelProto:
     """The views to `probabilities` and `ood_score`."""
-    nodes = Nodes("scoring")
+    nodes = Nodes("scoring", apart)
     views = {name: symbols.Symbol(nodes, name) for name in scorer.weights}
     votes, scores = scorer.forward(views, symbols)
     known = votes[:, :UNKNOWN].astype(np.float64)
@@ -38,10 +38,7 @@ def votes_graph(scorer: VoteScorer) -> onnx.ModelProto:
     scores.apply("Cast", to=TensorProto.DOUBLE, output="ood_score")
     shapes: dict[str, list[str | None]] = {"probabilities": ["batch", None], "ood_score": ["batch"]}
     outputs = [helper.make_tensor_value_info(k, TensorProto.DOUBLE, v) for k, v in shapes.items()]
-    graph = helper.make_graph(nodes.nodes, "votes", [*map(float_rows, views)], outputs)
-    graph.initializer.extend(nodes.constants)
-    opsets = [helper.make_opsetid("", OPSET)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+    return nodes.model([*map(float_rows, views)], outputs)
 
 
 def quantise_votes(scoring: onnx.ModelProto, temperature: float, bank: Bank) -> onnx.ModelProto:

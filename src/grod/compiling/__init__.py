@@ -1,0 +1,1 @@
+"""Known architectures as ONNX graphs, written straight from their layers in a moment."""
