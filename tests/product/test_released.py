@@ -8,6 +8,7 @@ import pytest
 
 import grod
 from grod.storage.manifest import FORMAT_VERSION
+from grod.storage.saved import open_model
 from tests import tiny
 
 RELEASED = Path(__file__).with_name("released")
@@ -66,6 +67,15 @@ def test_format_1_calibrates_and_says_to_train_again_before_an_update(name, grod
     assert grod.load(folder).promised_rate_ == 0.2
     assert grod_cli("calibrate", folder, data).status == 0
     assert grod.load(folder).predict(texts).count(None) == 11
+
+
+def test_format_2_exports_score_embeddings_unless_their_graph_keeps_a_view_to_itself():
+    energy, votes = (open_model(RELEASED / f"format-2/text-{x}-export") for x in ("energy", "int8"))
+    texts = tiny.texts(2)[0]
+    found = energy.detector.decide(energy.embedder.embed(texts))
+    assert found.ood_scores == pytest.approx(energy.run(texts).ood_scores)
+    with pytest.raises(grod.InputError, match="Export its model again"):
+        votes.detector.decide(votes.embedder.embed(texts))
 
 
 @pytest.mark.parametrize("name", ["text-frozen", "text-tuned"])

@@ -8,15 +8,22 @@ import onnx
 from onnx import helper
 
 from grod.detector.calibration import Calibration
+from grod.errors import InputError
 from grod.graph.decision import add_decision
-from grod.graph.nodes import float_rows, keep_outputs
+from grod.graph.nodes import float_rows, inputs_of, keep_outputs
 
 SCORES = ["probabilities", "ood_score"]
 
 
 def scoring_part(graph: bytes, views: Collection[str]) -> bytes:
     model = onnx.load_from_string(graph)
+    given = {each.name for each in model.graph.input}
     keep_outputs(model.graph, SCORES, inputs=views)
+    if given.intersection(inputs_of(model.graph.node)):
+        raise InputError(
+            "This export is from an earlier version of grod, and can score only inputs, not their "
+            "embeddings. Export its model again."
+        )
     return model.SerializeToString()
 
 
