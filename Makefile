@@ -3,9 +3,10 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 # Where test-lowest and test-newest keep their environments.
 VENVS ?= .
+STACK := .venv-stack
 PYTEST_WORKERS := -n auto --maxprocesses 8
 
-.PHONY: demo test lint pytest quick test-lowest test-newest bench docs
+.PHONY: demo test lint pytest quick test-stack test-lowest test-newest bench docs
 
 demo: $(INSTALLED)
 	$(BIN)/grod train examples/support_desk/train.csv -o runs/demo --overwrite
@@ -31,6 +32,10 @@ QUICK := data/test_columns.py data/test_formats.py detector disk/test_manifest.p
 quick: $(INSTALLED)
 	$(BIN)/pytest $(PYTEST_WORKERS) -q -m 'not real_model' $(addprefix tests/,$(QUICK))
 
+# The examples on Ray, Spark, MLflow, LangChain and Node. It needs Java 17 and Node 18, or newer.
+test-stack: $(STACK)/.installed
+	$(STACK)/bin/python -m pytest tests/stack
+
 # The tests at the oldest and at the newest versions that pyproject.toml allows.
 test-lowest: RESOLUTION := lowest-direct
 test-newest: RESOLUTION := highest
@@ -54,4 +59,13 @@ $(INSTALLED): requirements.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -r requirements.txt
 	$(BIN)/python -m pip install --no-deps --no-build-isolation -e .
+	touch $@
+
+# It holds only the engines, and sees .venv's packages behind its own without changing them.
+PACKAGES_OF = $$($(1)/bin/python -c 'import site; print(site.getsitepackages()[0])')
+$(STACK)/.installed: requirements-stack.txt $(INSTALLED)
+	$(BIN)/uv venv --allow-existing --python $(BIN)/python $(STACK)
+	$(BIN)/uv pip sync --compile-bytecode --python $(STACK) requirements-stack.txt
+	echo "import site; site.addsitedir('$(call PACKAGES_OF,.venv)')" \
+		> "$(call PACKAGES_OF,$(STACK))/main.pth"
 	touch $@
