@@ -41,6 +41,8 @@ nav:
       - guides/compare.md
       - guides/serving.md
       - guides/export.md
+      - guides/cluster.md
+      - guides/integrations.md
   - Reference:
       - reference/commands.md
       - reference/python.md
@@ -68,6 +70,7 @@ nav:
       - research/inputs.md
       - research/export.md
       - research/servers.md
+      - research/cluster.md
   - Development:
       - architecture.md
       - extending.md
