@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import torch
 from onnx import numpy_helper
@@ -118,6 +119,14 @@ def test_fused_attention_with_each_pooling(text_model, pooling):
     export = convert(model)
     assert b"MultiHeadAttention" in export.embedder.engine.graph
     assert_same_answers(export, model, TEXTS)
+
+
+def test_the_runtime_does_not_fuse_a_sum_with_its_norm(exports, tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "as_run.onnx")
+    onnxruntime.InferenceSession(exports / "text" / "model.onnx", options)
+    operators = {node.op_type for node in onnx.load(tmp_path / "as_run.onnx").graph.node}
+    assert "LayerNormalization" in operators and "SkipLayerNormalization" not in operators
 
 
 def test_merging_nodes_changes_no_answer(text_model, monkeypatch):

@@ -8,9 +8,12 @@ import pytest
 from onnx import TensorProto
 
 import grod
+from grod.detector.decisions import Decisions
 from grod.detector.detector import Detector
 from grod.graph import votes
 from grod.graph.engine import Engine
+from grod.graph.joining import SCORES
+from grod.graph.quantise import BLOCK
 from tests import tiny
 from tests.detector.banks import FIVE_PERCENT, bank_of, clouds
 
@@ -34,6 +37,24 @@ def test_a_matrix_is_quantised_only_if_the_votes_barely_move(monkeypatch, sensit
     assert small == ([] if sensitive else [list(centres.T.shape)])
     [[scores]] = Engine(graph.SerializeToString()).run(["ood_score"], [dict(fresh)])
     assert np.std(scores - scorer.score(fresh).ood_scores) < votes.MOST_NOISE
+
+
+def test_a_matrix_that_one_scale_would_blur_is_quantised_by_blocks(monkeypatch):
+    detector = Detector.fit(bank_of(CLASSES), FIVE_PERCENT)
+    scorer, fresh = detector.scorer, clouds(CLASSES[:200], seed=1)
+    # One block of centres is put out of reach, where its huge coefficients spoil only the scale.
+    tensors = {k: np.array(v) for k, v in scorer.tensors.items()}
+    tensors["centre_terms"][:BLOCK], tensors["coefficients"][:BLOCK] = 1e3, 50
+    scorer = replace(scorer, tensors=tensors)
+    monkeypatch.setattr(votes, "SMALLEST_MATRIX", tensors["coefficients"].size)
+    graph = votes.quantise_votes(votes.votes_graph(scorer), scorer.temperature, detector.bank)
+    assert "MatMulNBits" in {node.op_type for node in graph.graph.node}
+    fresh["top"][0] = np.nan
+    feeds = [dict(fresh), dict(fresh.take([7]))]
+    (odds, scores), (_, alone) = Engine(graph.SerializeToString()).run(SCORES, feeds)
+    assert np.std((scores - scorer.score(fresh).ood_scores)[1:]) < votes.MOST_NOISE
+    assert alone[0] == pytest.approx(scores[7], abs=1e-5)
+    assert not Decisions.of(odds, scores).finite[0]
 
 
 def test_the_pretrained_copy_stays_only_for_a_class_that_was_never_trained(backbone, tmp_path):

@@ -18,7 +18,7 @@ from torch import nn
 from grod.compiling.pooling import pool
 from grod.compiling.tensors import Hidden
 from grod.encoders import ImageEncoder, TextEncoder, Views
-from grod.graph.nodes import RUNTIME_DOMAIN, Nodes, float_rows
+from grod.graph.nodes import RUNTIME_DOMAIN, Nodes, float_rows, keep_norms_apart
 from grod.graph.symbols import Symbol
 
 IDS, MASK, PIXELS = "input_ids", "attention_mask", "pixels"
@@ -64,7 +64,9 @@ def encoder_graph(views: Views, nodes: Nodes, padded: bool = True) -> onnx.Model
         found["lower"] = pool(hidden, mask, "mean")
     for name, view in found.items():
         view.apply("Identity", output=name)
-    return nodes.model(inputs, [*map(float_rows, found)])
+    model = nodes.model(inputs, [*map(float_rows, found)])
+    keep_norms_apart(model.graph)
+    return model
 
 
 @dataclass(frozen=True)

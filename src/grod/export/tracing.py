@@ -23,7 +23,7 @@ from grod.encoders import ImageEncoder, TextEncoder, Views
 from grod.encoders.source import first_line, quiet_transformers
 from grod.errors import InputError, require_extra
 from grod.export.counting import lexical_view, words_view
-from grod.graph.nodes import IR_VERSION, OPSET, Nodes, keep_outputs
+from grod.graph.nodes import IR_VERSION, OPSET, Nodes, keep_norms_apart, keep_outputs
 from grod.methods.head_scorer import HeadScorer
 
 
@@ -63,7 +63,9 @@ def _trace_backbone(views: Views, names: list[str]) -> onnx.ModelProto:
         mask = torch.ones(2, min(5, encoder.size or 5), dtype=torch.int64)
         mask[1, -1] = 0
         example = {IDS: torch.zeros_like(mask), MASK: mask}
-    return _trace(dense_views, nn.ModuleList([encoder, views]), example, names)
+    model = _trace(dense_views, nn.ModuleList([encoder, views]), example, names)
+    keep_norms_apart(model.graph)
+    return model
 
 
 def trace_head(scorer: HeadScorer, example: Embeddings) -> onnx.ModelProto:

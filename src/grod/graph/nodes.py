@@ -87,6 +87,17 @@ def keep_outputs(
         graph.input.extend(map(float_rows, inputs))
 
 
+def keep_norms_apart(graph: onnx.GraphProto) -> None:
+    """Write as `Sum` each `Add` that is then normalised.
+
+    ONNX Runtime would fuse the two into an operator that takes seven times as long on a CPU.
+    """
+    normalised = {node.input[0] for node in graph.node if node.op_type == "LayerNormalization"}
+    for node in graph.node:
+        if node.op_type == "Add" and node.output[0] in normalised:
+            node.op_type = "Sum"
+
+
 def float_rows(name: str) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", None])
 

@@ -22,6 +22,8 @@ LARGEST_WEIGHT = 64
 LARGEST_BYTE = 127
 ZERO_POINT = 128
 SMALLEST_PEAK = 1e-12
+BLOCK = 16  # entries that share a scale, in a product by blocks
+IN_8_BITS = 4  # ONNX Runtime's `accuracy_level` at which the activations are bytes too
 
 
 def quantise(model: onnx.ModelProto, samples: list[dict[str, np.ndarray]]) -> None:
@@ -52,13 +54,18 @@ def quantise(model: onnx.ModelProto, samples: list[dict[str, np.ndarray]]) -> No
     import_runtime_operators(model)
 
 
-def with_quantised_matrix(model: onnx.ModelProto, name: str) -> onnx.ModelProto:
-    """A copy in which the products with this one matrix are quantised."""
+def with_quantised_matrix(model: onnx.ModelProto, name: str, by_blocks: bool) -> onnx.ModelProto:
+    """A copy in which the products with this one matrix are quantised.
+
+    `by_blocks` is far more exact, and nearly as quick for one row, but not for many.
+    """
     model = deepcopy(model)
     matrices, rewriter = {name: _float_matrices(model.graph)[name]}, _Rewriter(f"{name}/int8", {})
     for node in model.graph.node:
         if (weight := _weight(node, matrices)) is None:
             rewriter.nodes.append(node)
+        elif by_blocks:
+            rewriter.product_by_blocks(node, weight)
         else:
             rewriter.product(node, weight)
     rewriter.replace_in(model.graph)
@@ -102,6 +109,25 @@ class _Rewriter(Nodes):
         if bias:
             self.add("Add", result, *bias)
         self.nodes[-1].output[0] = node.output[0]
+
+    def product_by_blocks(self, node: onnx.NodeProto, weight: np.ndarray) -> None:
+        """Each block of a column, and of an input's row, has a scale of its own."""
+        (source, _), (rows, columns) = node.input, weight.shape
+        blocks = np.pad(weight.T, [(0, 0), (0, -rows % BLOCK)]).reshape(columns, -1, BLOCK)
+        levels, scales = _to_levels(blocks, LARGEST_BYTE, axis=2)
+        self.add(
+            "MatMulNBits",
+            source,
+            self.constant((levels.astype(np.int16) + ZERO_POINT).astype(np.uint8)),
+            self.constant(scales[:, :, 0]),
+            output=node.output[0],
+            domain=RUNTIME_DOMAIN,
+            K=rows,
+            N=columns,
+            bits=8,
+            block_size=BLOCK,
+            accuracy_level=IN_8_BITS,
+        )
 
     def lookup(self, node: onnx.NodeProto, table: np.ndarray) -> None:
         levels, scales = (

@@ -57,13 +57,16 @@ def quantise_votes(scoring: onnx.ModelProto, temperature: float, bank: Bank) -> 
         return Engine(graph.SerializeToString()).run(["probabilities", "ood_score"], [feed])[0]
 
     probabilities, scores = answers(scoring)
-    for name in sorted(large, key=lambda name: -sizes[name]):
-        trial = with_quantised_matrix(scoring, name)
+
+    def is_close(trial: onnx.ModelProto) -> bool:
         new_probabilities, new_scores = answers(trial)
         # The most that one class's vote gains on another's.
         lead = temperature * np.ptp(np.log(new_probabilities / probabilities), axis=1)
         if bank.marks is not None:  # or that one label's vote moves, near its cut.
             lead = 4 * temperature * np.abs(new_probabilities - probabilities).max(axis=1)
-        if all(np.sqrt(np.mean(change**2)) <= MOST_NOISE for change in (lead, new_scores - scores)):
-            scoring = trial
+        return all(np.sqrt(np.mean(x**2)) <= MOST_NOISE for x in (lead, new_scores - scores))
+
+    for name in sorted(large, key=lambda name: -sizes[name]):
+        trials = [with_quantised_matrix(scoring, name, by_blocks) for by_blocks in (False, True)]
+        scoring = next(filter(is_close, trials), scoring)
     return scoring
