@@ -17,6 +17,7 @@ from torch import Tensor
 from grod._util.array_files import read_arrays, write_arrays
 from grod._util.devices import choose_device
 from grod._util.processes import ProcessGroup
+from grod.compiling.runtime import Runtime
 from grod.data import Input, Modality
 from grod.detector.decisions import Decisions, Scorer
 from grod.detector.votes import VoteScorer
@@ -49,6 +50,7 @@ class TransformerEmbedder(Embedder):
     def __post_init__(self) -> None:
         self.modality = self.encoder.modality
         store_by_column([*self.encoder.blocks, *self.views.blocks])
+        self.runtime = Runtime(self.views)
 
     @property
     def encoder(self) -> Encoder:
@@ -84,7 +86,10 @@ class TransformerEmbedder(Embedder):
         return Embeddings.join(self.processes.collect(part))
 
     def run(self, inputs: Sequence[Input], scorer: Scorer) -> tuple[Embeddings, Decisions]:
-        views = self.embed(inputs, scorer.step if isinstance(scorer, HeadScorer) else None)
+        step = scorer.step if isinstance(scorer, HeadScorer) else None
+        if step is None and self.processes is None and self.runtime.takes(len(inputs)):
+            return self._run_compiled(inputs, scorer)
+        views = self.embed(inputs, step)
         if not isinstance(scorer, VoteScorer):
             return views, scorer.score(views)
         # NumPy's threads and PyTorch's each spin after their work, on the cores that the other
@@ -95,6 +100,18 @@ class TransformerEmbedder(Embedder):
         )
         found = replace(scorer, tensors=tensors).forward(rows, torch)
         return views, scorer.decisions(*map(np.asarray, found))
+
+    def _run_compiled(self, texts: Sequence[Any], scorer: Scorer) -> tuple[Embeddings, Decisions]:
+        def encode(rows: list[list[int]]) -> dict[str, np.ndarray]:
+            return self.runtime.encode(rows) | self._counted(rows)
+
+        rows, truncated = cast(TextEncoder, self.encoder).first_windows(texts)
+        views = Embeddings(encode(rows), truncated)
+        if self.windows > 1 and any(truncated):
+            views = self.reader.read_on(texts, views, encode)
+        if isinstance(scorer, VoteScorer):
+            return views, self.runtime.score(scorer, views)
+        return views, scorer.score(views)
 
     @torch.no_grad()
     def _embed_here(self, inputs: Sequence[Input], step: Step | None) -> Embeddings:
@@ -174,4 +191,7 @@ class TransformerEmbedder(Embedder):
             lexicon = Lexicon(encoder.processor, **read_arrays(folder / LEXICON_FILE))
         share = settings.get("words_share", 0.0)
         terms = Terms(**read_arrays(folder / TERMS_FILE)) if share else None
-        return cls(views, lexicon, processes, settings.get("windows", 1), terms, share)
+        embedder = cls(views, lexicon, processes, settings.get("windows", 1), terms, share)
+        if access.to_serve:
+            embedder.runtime.start()
+        return embedder
