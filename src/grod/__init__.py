@@ -1,5 +1,6 @@
 """Turn a pretrained transformer into a classifier that can also say "unknown"."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,9 @@ if TYPE_CHECKING:
     from grod.methods import GrodHead
     from grod.model import Prediction
     from grod.unlabelled import discover
+
+# ONNX Runtime reports its use to Microsoft unless this is set before it starts.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __version__ = "0.1.0"
 __all__ = [

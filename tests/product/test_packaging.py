@@ -58,3 +58,10 @@ def test_a_wheel_and_a_git_url_install_a_working_command(tmp_path, backbone):
     lines = run(sys.executable, "-c", TRAIN_AND_PREDICT, backbone("bert"), **elsewhere).splitlines()
     assert Path(lines[0]).is_relative_to(tmp_path / "wheel")
     assert json.loads(lines[-1])["best_guess"] in tiny.TOPICS
+
+
+@pytest.mark.parametrize(("given", "expected"), [({}, "1"), ({"ORT_DISABLE_TELEMETRY": "0"}, "0")])
+def test_onnx_runtimes_telemetry_is_off_unless_the_user_sets_it(given, expected):
+    others = {k: v for k, v in os.environ.items() if k != "ORT_DISABLE_TELEMETRY"}
+    program = "import os, grod; print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    assert run(sys.executable, "-c", program, env=others | given) == f"{expected}\n"
