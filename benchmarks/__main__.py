@@ -16,6 +16,7 @@ BENCHMARKS = {
     "text": "end_to_end:text",
     "images": "end_to_end:images",
     "predict": "prediction:predict",
+    "best": "prediction:best",
     "quality": "prediction:quality",
     "photos": "prediction:images",
     "throughput": "deployment:throughput",

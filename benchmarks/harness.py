@@ -13,6 +13,7 @@ from statistics import median
 from typing import Any
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
 BERT = "google-bert/bert-base-uncased"
 ROUNDS = 3
 
@@ -31,10 +32,14 @@ class Setup:
         return path
 
     def clinc_model(self) -> Path:
-        """A model of CLINC150, trained now if an earlier benchmark has not left one."""
-        folder = self.work / "clinc150-votes"
-        if not folder.exists():
-            isolated(command, *self.clinc_training())
+        data = [self.file("clinc150/train"), "--val", self.file("clinc150/val")]
+        return self.frozen_model("clinc150-default", *data)
+
+    def frozen_model(self, name: str, *arguments: Any) -> Path:
+        """It is fitted now if an earlier benchmark has not left it."""
+        if not (folder := self.work / name).exists():
+            options = ["--label-column", "label", "--method", "frozen"]
+            isolated(command, "train", *arguments, *options, "-o", folder)
         return folder
 
     def clinc_training(self) -> list[Any]:

@@ -8,12 +8,13 @@ from typing import Any
 
 from benchmarks import peer
 from benchmarks.end_to_end import first_of_each_class
-from benchmarks.harness import Setup, command, in_turn, isolated
+from benchmarks.harness import MPNET, Setup, command, in_turn, isolated, seconds
 
 BULK_ROWS, SINGLE_ROWS = 1024, 100
 IMAGES, TRAINING_IMAGES_PER_CLASS, CALIBRATION_IMAGES_PER_CLASS = 32, 500, 3
 PIPELINE_BATCH = {"text": 64, "image": 8}
-BARE = "bare int8 encoder"
+BEST_BULK_ROWS, BEST_SINGLE_ROWS, BEST_ROWS_PER_CLASS = 256, 50, (30, 3)
+BARE, COLD = "bare int8 encoder", "model folder, on PyTorch"
 
 
 def clinc_texts(setup: Setup, count: int) -> list[str]:
@@ -22,15 +23,27 @@ def clinc_texts(setup: Setup, count: int) -> list[str]:
 
 
 def predict(setup: Setup) -> Iterator[str]:
-    model = setup.clinc_model()
+    yield from _texts(setup, setup.clinc_model(), BULK_ROWS, SINGLE_ROWS)
+
+
+def best(setup: Setup) -> Iterator[str]:
+    """On the backbone of `--quality best`, fitted on some rows of each class."""
+    files = "clinc150/train", "clinc150/val"
+    train, val = map(partial(first_of_each_class, setup), files, BEST_ROWS_PER_CLASS)
+    model = setup.frozen_model("clinc150-best", train, "--val", val, "--backbone", MPNET)
+    yield from _texts(setup, model, BEST_BULK_ROWS, BEST_SINGLE_ROWS)
+
+
+def _texts(setup: Setup, model: Path, bulk: int, single: int) -> Iterator[str]:
     folders = {
         "model folder": model,
         "export": setup.export(model),
         "int8 export": setup.export(model, "--int8"),
     }
-    for kind, rates in isolated(_text_rates, folders, clinc_texts(setup, BULK_ROWS)).value.items():
+    texts = clinc_texts(setup, bulk)
+    for kind, rates in isolated(_text_rates, folders, texts, single).value.items():
         yield from _lines(kind, rates)
-        yield f"{kind}, int8 export: {rates['int8 export'] / rates[BARE]:.0%} of the {BARE}"
+    yield isolated(_cost_of_starting, model, texts).value
 
 
 def quality(setup: Setup) -> Iterator[str]:
@@ -52,25 +65,46 @@ def images(setup: Setup) -> Iterator[str]:
 
 def _lines(kind: str, rates: dict[str, float]) -> Iterator[str]:
     for name, rate in rates.items():
-        yield f"{kind}, {name}: {rate:.3g} rows/s, {rate / rates['pipeline']:.2f}× the pipeline"
+        yield f"{kind}, {name}: {rate:.1f} rows/s, {rate / rates['pipeline']:.2f}× the pipeline"
 
 
-def _text_rates(folders: dict[str, Path], texts: list[str]) -> dict[str, dict[str, float]]:
+def _text_rates(
+    folders: dict[str, Path], texts: list[str], single: int
+) -> dict[str, dict[str, float]]:
     import grod
+    from grod.storage.saved import open_model
 
+    cold = open_model(folders["model folder"], "cpu")
+    cold.embedder.runtime.takes = lambda rows: False
     classify = peer.pipeline(folders["model folder"], "text")
     sides: dict[str, Callable[[list[str]], Any]] = {
         "pipeline": partial(classify, batch_size=PIPELINE_BATCH["text"]),
+        COLD: cold.decide,
         **{name: grod.load(folder, device="cpu").decide for name, folder in folders.items()},
     }
+    singles = [[text] for text in texts[:single]]
+    for side in sides.values():  # This also moves the model folder to ONNX Runtime.
+        _call_with_each(side, [*singles, texts[:64]])
     rates = {}
-    for kind, calls in (("bulk", [texts]), ("single", [[text] for text in texts[:SINGLE_ROWS]])):
+    for kind, calls in (("bulk", [texts]), ("single", singles)):
         work = {name: partial(_call_with_each, side, calls) for name, side in sides.items()}
         work[BARE] = _bare_encoder(folders["int8 export"], calls)
-        for side in sides.values():
-            side(calls[0][:64])
         rates[kind] = {name: sum(map(len, calls)) / s for name, s in in_turn(work).items()}
     return rates
+
+
+def _cost_of_starting(folder: Path, texts: list[str]) -> str:
+    import psutil
+
+    from grod.storage.saved import open_model
+
+    model, process = open_model(folder, "cpu"), psutil.Process()
+    model.decide(texts[:64])
+    before = process.memory_info().rss / 2**20
+    taken = seconds(model.embedder.runtime.start) + seconds(partial(model.decide, texts[:1]))
+    model.decide(texts[:64])
+    after = process.memory_info().rss / 2**20
+    return f"moving to ONNX Runtime: {taken:.1f} s, and from {before:.0f} to {after:.0f} MB"
 
 
 def _call_with_each(function: Callable[[Any], Any], arguments: list[Any]) -> None:
@@ -105,7 +139,7 @@ def _image_rates(setup: Setup, model: Path, export: Path) -> dict[str, float]:
     for side in sides.values():
         side(pictures[:8])
     taken = in_turn({name: partial(side, pictures) for name, side in sides.items()})
-    return {name: len(pictures) / seconds for name, seconds in taken.items()}
+    return {name: len(pictures) / each for name, each in taken.items()}
 
 
 def _quality(folder: Path, test: Path, unknown: Path) -> str:
