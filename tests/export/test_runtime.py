@@ -22,7 +22,7 @@ def runs(monkeypatch):
     """Of any graph. Tiny backbones are made to qualify."""
     monkeypatch.setattr(runtime, "FEWEST_WEIGHTS", 0)
     seen, run = [], Engine.run
-    monkeypatch.setattr(Engine, "run", lambda *given: seen.append(given[1]) or run(*given))
+    monkeypatch.setattr(Engine, "run", lambda *x, **y: seen.append(x[1]) or run(*x, **y))
     return seen
 
 
@@ -65,6 +65,16 @@ def test_one_command_does_not_wait_for_it_but_a_server_does(text_model, grod_cli
     data = tiny.write_csv(tmp_path / "many.csv", tiny.texts(700)[0])
     assert grod_cli("predict", text_model, data).status == 0 and not runs
     open_model(text_model, "cpu", to_serve=True)
+    assert runs
+
+
+def test_a_large_encoder_moves_only_its_small_calls(text_model, monkeypatch, runs):
+    monkeypatch.setattr(runtime, "LARGE_FROM", 0)
+    model = warmed(grod.load(text_model, device="cpu"))
+    runs.clear()
+    many = model.decide(TEXTS)
+    assert not runs
+    assert_alike(model.decide(TEXTS[-3:]), many[-3:])
     assert runs
 
 

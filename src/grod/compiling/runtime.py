@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import logging
 import threading
+from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -28,6 +29,9 @@ log = logging.getLogger(__name__)
 CALLS_BEFORE, SINGLE_CALLS_BEFORE = 128, 32
 # In the blocks. A smaller encoder is quick as it is, and a larger one is not worth copying.
 FEWEST_WEIGHTS, MOST_WEIGHTS = 1_000_000, 200_000_000
+# From this size on, PyTorch is as quick on more than a few rows, and keeps them. That saves the
+# copy of the weights which running several batches at once would need.
+LARGE_FROM, FEW_ROWS = 30_000_000, 4
 # Their kernel values then stay in the processor's cache.
 VOTES_AT_ONCE = 64
 TOLERANCE = 1e-3  # as a share of a view's largest value
@@ -46,6 +50,8 @@ class Runtime:
 
     def takes(self, rows: int) -> bool:
         """Count a call of so many rows, and say whether it is to run here."""
+        if rows > FEW_ROWS and self._size >= LARGE_FROM:
+            return False
         self._calls, self._single_calls = self._calls + 1, self._single_calls + (rows == 1)
         if self._calls >= CALLS_BEFORE or self._single_calls >= SINGLE_CALLS_BEFORE:
             self.start()
@@ -74,21 +80,24 @@ class Runtime:
             engine = self._votes[scorer] = Engine(graph, weights, _threads())
         views, names = views.only(*scorer.weights), ["probabilities", "ood_score"]
         starts = range(0, len(views["top"]), VOTES_AT_ONCE)
-        parts = (dict(views.take(slice(start, start + VOTES_AT_ONCE))) for start in starts)
-        found = zip(*(engine.run(names, [part])[0] for part in parts), strict=True)
+        parts = [dict(views.take(slice(start, start + VOTES_AT_ONCE))) for start in starts]
+        found = zip(*engine.run(names, parts, in_turn=True), strict=True)
         probabilities, scores = map(np.concatenate, found)
         return Decisions.of(probabilities, scores, scorer.midpoint is not None)
+
+    @cached_property
+    def _size(self) -> int:
+        blocks = [*self._views.encoder.blocks, *self._views.blocks]
+        return sum(each.numel() for block in blocks for each in block.parameters())
 
     def _suits(self) -> bool:
         """An image is all arithmetic, which PyTorch does as quickly."""
         encoder = self._views.encoder
-        blocks = [*encoder.blocks, *self._views.blocks]
-        size = sum(each.numel() for block in blocks for each in block.parameters())
         return (
             isinstance(encoder, TextEncoder)
             and encoder.architecture is not None
             and encoder.device.type == "cpu"
-            and FEWEST_WEIGHTS <= size <= MOST_WEIGHTS
+            and FEWEST_WEIGHTS <= self._size <= MOST_WEIGHTS
         )
 
     @torch.no_grad()
@@ -108,8 +117,8 @@ class Runtime:
         return engine
 
     def _encoded(self, engine: Engine, ids: list[list[int]]) -> dict[str, np.ndarray]:
-        feeds = batches_of(ids)
-        found = engine.run(self._names, [feed.arrays for feed in feeds])
+        feeds, is_large = batches_of(ids), self._size >= LARGE_FROM
+        found = engine.run(self._names, [feed.arrays for feed in feeds], in_turn=is_large)
         return dict(zip(self._names, in_order(feeds, found), strict=True))
 
 

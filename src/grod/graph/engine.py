@@ -59,9 +59,11 @@ class Engine:
         """Sessions cannot be copied, so a copy of the model starts its own."""
         return Engine, (self.graph, self._apart)
 
-    def run(self, names: list[str], batches: list[dict[str, np.ndarray]]) -> list[list[np.ndarray]]:
-        """For each batch, the outputs of these names."""
-        if not 1 < self._sharers <= len(batches):
+    def run(
+        self, names: list[str], batches: list[dict[str, np.ndarray]], in_turn: bool = False
+    ) -> list[list[np.ndarray]]:
+        """For each batch, the outputs of these names. `in_turn` needs no second session."""
+        if in_turn or not 1 < self._sharers <= len(batches):
             return [self._shared.run(names, batch) for batch in batches]
         session = self._one_thread
         with ThreadPoolExecutor(self._threads) as pool:
