@@ -247,5 +247,6 @@ def _longest_input(backbone: Any, tokenizer: Any) -> int:
 def _padded_on_the_left(ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     """Rotate each row, so that its padding comes first."""
     columns = torch.ones_like(mask).cumsum(dim=1) - 1
-    sources = (columns + mask.sum(dim=1, keepdim=True)) % mask.shape[1]
+    width = columns[:, -1:] + 1  # The exporter cannot take a remainder by a shape.
+    sources = (columns + mask.sum(dim=1, keepdim=True)) % width
     return ids.gather(1, sources), mask.gather(1, sources)
