@@ -15,7 +15,7 @@ from grod.data import ImageRef, examples_from_lists
 from grod.detector.calibration import Calibration
 from grod.export import conversion
 from grod.export.conversion import export_model
-from grod.export.tracing import trace_encoder
+from grod.export.tracing import trace_encoder, trace_head
 from grod.graph.engine import Engine
 from grod.graph.quantise import quantise
 from grod.methods.godin_head import GodinHead
@@ -25,7 +25,6 @@ from tests import tiny
 
 TEXTS = [*tiny.texts(4, seed=5)[0], *tiny.off_topic(4), "card", "late parcel " * 60, "fee " * 999]
 IMAGES = [ImageRef(each) for each in [*tiny.images(2, seed=5)[0], *tiny.odd_images(3)]]
-SINGLE_PASS = [name for name in scores.SCORES if name not in ("odin", "godin")]
 
 
 def convert(model, int8=False):
@@ -59,6 +58,8 @@ def test_architectures(backbone, kind, keep_head, monkeypatch, tmp_path):
     data, inputs = (tiny.images(8), IMAGES) if is_image else (tiny.texts(8), TEXTS)
     source = backbone(kind, ("a", "b", "c") if keep_head else None)
     options = {"keep_head": True} if keep_head else {"epochs": 1, "method": "ce"}
+    if keep_head and kind != "bert":  # The default score takes long to trace, so once will do.
+        options["score"] = "msp"
     grod.Classifier(source, verbose=False, **options).fit(*data).save(tmp_path / "model")
     model = open_model(tmp_path / "model", "cpu")
     trace_once(monkeypatch)
@@ -83,16 +84,22 @@ def test_positions_are_resized_once_for_another_image_size(backbone, kind, tmp_p
 
 def trace_once(monkeypatch):
     """For tests that export one encoder several times."""
-    traced = []
+    traced, heads = [], {}
 
     def remembered(*arguments):
         traced[:] = traced or [trace_encoder(*arguments).SerializeToString()]
         return onnx.load_from_string(traced[0])
 
+    def head(scorer, example):
+        heads[scorer] = heads.get(scorer) or trace_head(scorer, example)
+        return heads[scorer]
+
     monkeypatch.setattr(conversion, "trace_encoder", remembered)
+    monkeypatch.setattr(conversion, "trace_head", head)
 
 
-def test_every_single_pass_score_and_both_heads(backbone, tmp_path, monkeypatch):
+def test_named_scores_and_both_heads(backbone, tmp_path, monkeypatch):
+    """The tests of the scores export every one of them alone."""
     texts, labels = tiny.texts()
     classifier = grod.Classifier(backbone("bert"), score="energy", **tiny.QUICK)
     classifier.fit(texts, labels).save(tmp_path / "model")
@@ -106,7 +113,7 @@ def test_every_single_pass_score_and_both_heads(backbone, tmp_path, monkeypatch)
         variant = replace(model, detector=detector)
         assert_same_answers(convert(variant), variant, TEXTS)
 
-    for name in SINGLE_PASS:
+    for name in ("knn", "grod-vim"):
         check(name, linear, weight=linear.weight, bias=linear.bias, unknown_output=True)
     torch.manual_seed(0)
     check("energy", GodinHead(known.shape[1], 3).requires_grad_(False).eval())
