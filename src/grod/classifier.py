@@ -101,18 +101,26 @@ class Classifier(Estimator):
         unknown_label: Any = None,
         remove_classes: Sequence[Any] = (),
         rename_classes: Mapping[Any, Any] | None = None,
+        fine_tune: bool = False,
         **reading: Any,
     ) -> Self:
         """Add examples, where a label of None means unknown, and remove or rename classes.
 
-        An input that the model already has takes its new label. Only new inputs are encoded.
-        `reading` is a column option or `encoding`, as in `fit`.
+        An input that the model already has takes its new label. Only new inputs are encoded,
+        unless `fine_tune` trains the encoder on all that the model has, which needs
+        `keep_examples`. `reading` is a column option or `encoding`, as in `fit`.
         """
         y = as_labels(y)
         names = [remove_classes] if isinstance(remove_classes, str) else remove_classes
         with notices(self.verbose):
             model, changes, data = operations.update(
-                self._fitted(), Data.of(X, y, **reading), unknown_label, list(names), rename_classes
+                self._fitted(),
+                Data.of(X, y, **reading),
+                unknown_label,
+                list(names),
+                rename_classes,
+                fine_tune,
+                at_hand=self._inputs,
             )
             _tell([*changes.describe(), *describe_quality(model.detector)])
         values = label_values(None, (rename_classes or {}).values(), None, model.labels)

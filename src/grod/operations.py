@@ -20,7 +20,7 @@ from grod.errors import InputError, option, require_extra
 from grod.model import Model
 from grod.model.calibrating import recalibrate
 from grod.model.label_origins import random_rows, without_own_answers
-from grod.model.updating import Changes, check_updatable, update_model
+from grod.model.updating import Changes, check_tunable, check_updatable, update_model
 from grod.options import Options
 from grod.storage.destination import claim
 from grod.storage.replacing import warn_of_replacing
@@ -174,12 +174,25 @@ def update(
     unknown_label: Any,
     remove: Sequence[Any],
     rename: Mapping[Any, Any] | None,
+    fine_tune: bool = False,
+    workspace: Path | None = None,
+    at_hand: Sequence[Input] = (),
 ) -> tuple[Model, Changes, Examples | None]:
+    """`fine_tune` keeps its checkpoints in `workspace`, and may find images in `at_hand`."""
     check_updatable(model)
-    mark = label_name(unknown_label)
+    if fine_tune:
+        check_tunable(model)
+    mark, changes = label_name(unknown_label), Changes()
     examples = _marked(data.read(model), model, mark) if data else None
-    new, changes = update_model(model, examples, unknown_label=mark, remove=remove, rename=rename)
-    return new, changes, examples
+    if not fine_tune or examples is not None or mark is not None or remove or rename:
+        model, changes = update_model(
+            model, examples, unknown_label=mark, remove=remove, rename=rename, warn=not fine_tune
+        )
+    if fine_tune:
+        from grod.training.retuning import fine_tuned
+
+        model = fine_tuned(model, examples, workspace, at_hand)
+    return model, changes, examples
 
 
 def calibrate(

@@ -64,12 +64,16 @@ class Options:
         tunes=True,
     )
     batch_size: int | None = _option(
-        None, "Rows per step, over all processes. [default: 32, or 64 from 4,000 rows]", tunes=True
+        None,
+        "Rows per step, over all processes. [default: 32, or 16 for classes that are not topics; "
+        "twice that from 4,000 rows]",
+        tunes=True,
     )
     lr: float | None = _option(
         None,
-        "The encoder's peak learning rate. [default: 0.0001, or 0.0002 from 4,000 rows; "
-        "times 384 / width for wider backbones, and times 5 with --lora]",
+        "The encoder's peak learning rate. [default: 0.0001, 0.0002 from 4,000 rows, or "
+        "0.0003 for classes that are not topics; times 384 / width for wider backbones, "
+        "and times 5 with --lora]",
         tunes=True,
     )
     weight_decay: float = _option(
@@ -92,8 +96,8 @@ class Options:
     train_layers: int | str | None = _option(
         None,
         "How many top layers to train. 0 trains only the head, and all adds the "
-        "embeddings. More layers help most with classes that are not topics, such as "
-        "sentiments. [default: a third and at least 2 for text, 1 for images]",
+        "embeddings. [default: 1 for images; for text a third and at least 2, or two thirds "
+        "for classes that are not topics, such as sentiments]",
         tunes=True,
     )
     max_length: int | None = _option(
@@ -124,7 +128,7 @@ class Options:
     )
     keep_examples: bool = _option(
         False,
-        "Store the training texts or thumbnails, so that explanations and audits can quote them.",
+        "Store the training texts or thumbnails, for explanations, audits and update --fine-tune.",
     )
     raw_text: bool = _option(False, "Read texts as they are: no cleaning of mail, HTML or typos.")
     multi_label: bool = _option(False, "Give each input any number of labels, from none to all.")

@@ -30,12 +30,17 @@ def rejected(detector, classes, seed=1000):
         {"top": 0.2, "pretrained": 0.5, "lower": 0.05},
     ],
 )
-def test_votes_follow_the_documented_formula(weights):
+@pytest.mark.parametrize("of_images", [False, True])
+def test_votes_follow_the_documented_formula(weights, of_images, monkeypatch):
+    monkeypatch.setattr("grod.detector.bank.FEWEST_FOR_MEAN", len(CLASSES))
+
     def views_of(classes, seed):
         pretrained = clouds(classes, seed + 2)["top"]
         return Embeddings({**clouds(classes, seed), "pretrained": pretrained}).only(*weights)
 
-    bank = replace(bank_of(CLASSES, views_of(CLASSES, 0)), view_weights=weights)
+    bank = replace(
+        bank_of(CLASSES, views_of(CLASSES, 0)), view_weights=weights, of_images=of_images
+    )
     queries = views_of(CLASSES[:9], 1)
 
     def unit(rows):
@@ -50,13 +55,14 @@ def test_votes_follow_the_documented_formula(weights):
     rows = joined(bank.embeddings)
     own = cdist(rows, rows, "sqeuclidean")
     width = max(1.25 * np.median(np.sort(own)[:, 1]), 0.1 * own.mean())
-    rows, targets = np.vstack([rows, 0 * rows[0]]), np.vstack([np.eye(4)[CLASSES], np.zeros(4)])
+    origin, total = (rows.mean(axis=0), 1) if of_images else (0 * rows[0], 0.3)
+    rows, targets = np.vstack([rows, origin]), np.vstack([np.eye(4)[CLASSES], np.zeros(4)])
     kernel, ours = (np.exp(-cdist(x, rows, "sqeuclidean") / width) for x in (rows, joined(queries)))
 
     def answers(kept, ours):
         ridges = np.diag(np.where(kept < 120, 0.05, 0.001))
         found = ours[:, kept] @ np.linalg.solve(kernel[kept][:, kept] + ridges, targets[kept])
-        return found, -(found.max(axis=1) + 0.3 * found.sum(axis=1) + 0.5 * ours[:, kept].max(1))
+        return found, -(found.max(axis=1) + total * found.sum(axis=1) + 0.5 * ours[:, kept].max(1))
 
     scorer, *left_out = fitting.fit_votes(bank)
     found, scores = scorer.forward(queries, np)
@@ -234,3 +240,10 @@ def test_confidence_is_about_the_chance_of_being_right(trained):
     accuracy = np.mean(probabilities.argmax(axis=1) == classes)
     assert accuracy < 0.9
     assert probabilities.max(axis=1).mean() == pytest.approx(accuracy, abs=0.04)
+
+
+def test_a_small_bank_of_images_keeps_its_origin_at_zero():
+    """At the mean, each row would stand out when it is left out, and too few would be rejected."""
+    bank = bank_of(CLASSES, clouds(CLASSES, 0))
+    found = fitting.fit_votes(replace(bank, of_images=True))[2]
+    assert np.array_equal(found, fitting.fit_votes(bank)[2])

@@ -27,12 +27,14 @@ def hidden_states(encoder, row):
 @pytest.mark.parametrize(
     "kind", ["bert", "roberta", "mpnet", "vit", "dinov2", "distilbert", "gpt2", "t5"]
 )
+@pytest.mark.parametrize("layers", [1, 2])
 @torch.no_grad()
-def test_one_pass_gives_what_separate_passes_give(backbone, kind):
+def test_one_pass_gives_what_separate_passes_give(backbone, kind, layers):
     (tuned, inputs), (pretrained, _) = load(backbone(kind), kind), load(backbone(kind), kind)
-    views = Views.plan(tuned, 1, 1, inputs[0])
+    layers = layers if tuned.architecture else 1
+    views = Views.plan(tuned, layers, 1, inputs[0])
     assert views.pretrained == (tuned.architecture is not None)
-    for weight in tuned.blocks[-1].parameters():
+    for weight in torch.nn.ModuleList(tuned.blocks[-layers:]).parameters():
         weight.add_(0.1 * torch.randn_like(weight))
     rows = tuned.prepare(inputs)[0]
     found = views(Batch.of(rows))
@@ -44,7 +46,7 @@ def test_one_pass_gives_what_separate_passes_give(backbone, kind):
         torch.testing.assert_close(own, expected, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize(("tuned", "block"), [(2, 1), (0, 2), ("all", 2)])
+@pytest.mark.parametrize(("tuned", "block"), [(3, 2), (0, 2), ("all", 2)])
 def test_no_copy_is_kept_where_it_would_cost_too_much_or_add_nothing(backbone, tuned, block):
     encoder, inputs = load(backbone("bert"), "bert")
     views = Views.plan(encoder, tuned, 1, inputs[0])

@@ -47,14 +47,17 @@ def test_auto_says_what_it_chose(grod_cli, backbone, tmp_path, flags, chosen, wh
     assert trained_with(tmp_path / "m") == chosen
 
 
-def test_auto_fine_tunes_large_data_and_classes_that_are_mixed(backbone, monkeypatch, caplog):
+def test_auto_fine_tunes_only_classes_that_are_mixed(backbone, monkeypatch, caplog):
     texts, labels = tiny.texts(20)
     monkeypatch.setattr(choosing, "MIXED_FINE_TUNING_ROWS", 60)
     grod.Classifier(backbone("bert")).fit(texts, sorted(labels))
     assert "'grod', because the pretrained encoder does not tell these classes apart" in caplog.text
-    monkeypatch.setitem(choosing.FINE_TUNING_ROWS, "text", 60)
+    monkeypatch.setattr(choosing, "TOPICS_FROM", 0.1)
     grod.Classifier(backbone("bert")).fit(texts, labels)
-    assert "'grod', because auto fine-tunes from 60 rows on" in caplog.text
+    assert "'frozen', because the pretrained encoder already tells" in caplog.text
+    monkeypatch.setattr(choosing, "MULTI_LABEL_FINE_TUNING_ROWS", 60)
+    grod.Classifier(backbone("bert"), multi_label=True).fit(texts, [[x] for x in labels])
+    assert "'grod', because auto fine-tunes on such data from 60 rows on" in caplog.text
 
 
 def test_frozen_refuses_a_fine_tuning_option():

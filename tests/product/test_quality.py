@@ -12,6 +12,7 @@ from grod.encoders import TextEncoder
 from grod.model.class_names import names_as_text
 from grod.training import backbones, choosing
 from grod.training.defaults import DEFAULTS
+from grod.training.gain import Gain
 from tests import tiny
 
 
@@ -67,7 +68,7 @@ def test_a_larger_backbone_that_is_clearly_worse_is_not_chosen(offer, backbone, 
 
 def test_best_fine_tunes_mixed_classes_but_not_for_size(offer, backbone, monkeypatch, tmp_path):
     larger, (texts, labels) = offer(backbone("mpnet")), tiny.texts(20)
-    monkeypatch.setitem(choosing.FINE_TUNING_ROWS, "text", 60)
+    monkeypatch.setattr(Gain, "pays", True)
     monkeypatch.setattr(choosing, "MIXED_FINE_TUNING_ROWS", 60)
     for given, method in ((labels, "frozen"), (sorted(labels), "grod")):
         grod.Classifier(quality="best", pooling="mean").fit(texts, given).save(tmp_path / method)

@@ -95,6 +95,22 @@ def test_a_kill_while_an_update_saves_leaves_the_old_model_whole(forked, text_mo
     assert forked("update", folder, new)[0] == 0
 
 
+def test_an_update_that_fine_tunes_resumes_after_a_kill(forked, train, backbone, data, tmp_path):
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    forked("train", data, "-o", whole, "--backbone", backbone("bert"), "--keep-examples")
+    before = contents(shutil.copytree(whole, broken))
+    new = tiny.write_csv(tmp_path / "poems.csv", tiny.off_topic(), ["(unknown)"] * 30)
+    assert forked("update", whole, new, "--fine-tune")[0] == 0
+    assert forked("update", broken, new, "--fine-tune", where=STEP, calls=9, signal=9)[0] == -9
+    assert contents(broken) == before
+    assert "Resuming at step" in forked("update", broken, new, "--fine-tune")[1]
+    assert contents(broken) == contents(whole)
+    assert not (tmp_path / "broken.partial").exists()
+
+    train(broken, "--overwrite", where=STEP, calls=9, signal=9)
+    assert "holds an interrupted run of train" in forked("update", broken, "--fine-tune")[1]
+
+
 def test_a_method_with_state_of_its_own_resumes_exactly(train, tmp_path):
     train(tmp_path / "whole", "--method", "npos")
     train(tmp_path / "broken", "--method", "npos", where=STEP, calls=9, signal=signal.SIGKILL)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from grod.cli import common
 from grod.errors import InputError
+
+if TYPE_CHECKING:
+    from grod.storage.destination import Destination
 
 
 def update(
@@ -30,6 +33,14 @@ def update(
         list[str] | None,
         typer.Option(metavar="OLD=NEW", help="Rename a class, or merge it into another."),
     ] = None,
+    fine_tune: Annotated[
+        bool,
+        typer.Option(
+            "--fine-tune",
+            help="Then train the encoder with GROD on all that the model has. It needs a model "
+            "that was trained with --keep-examples.",
+        ),
+    ] = False,
     output: Annotated[
         Path | None,
         typer.Option("-o", "--output", metavar="NEW", help="Write here, and leave MODEL as it is."),
@@ -50,6 +61,8 @@ def update(
     Classes are removed first, then renamed, and then DATA is added. New classes take the indices
     after the old ones. A label that differs from a class only in case or spaces is taken as that
     class, with a warning. The threshold is set again for the same target.
+
+    If --fine-tune is interrupted, MODEL stays as it was, and the same command continues the run.
     """
     from grod import operations
     from grod.model.summary import describe_quality
@@ -72,6 +85,8 @@ def update(
             unknown_label,
             remove_class or [],
             rename,
+            fine_tune,
+            _workspace(destination) if fine_tune and destination else None,
         )
         common.wait_for_all_processes()  # None may still be reading the folder.
         if destination is not None:
@@ -81,6 +96,18 @@ def update(
                 write_model(new, folder)
             saved = f"Saved a model of {len(new.labels)} classes to {target}"
             common.print_lines([*changes.describe(), saved, *describe_quality(new.detector)])
+
+
+def _workspace(destination: Destination) -> Path:
+    """It is cleared at the end, so it must hold no other command's run."""
+    from grod.training import CHECKPOINT_FILE
+
+    if (destination.workspace / CHECKPOINT_FILE).exists():
+        raise InputError(
+            f"{destination.workspace} holds an interrupted run of train. Finish that with "
+            "--resume, or delete the folder."
+        )
+    return destination.workspace
 
 
 def _renaming(pair: str, labels: list[str]) -> tuple[str, str]:

@@ -59,7 +59,10 @@ def encoder_graph(views: Views, nodes: Nodes, padded: bool = True) -> onnx.Model
 
     found = {"top": upper(encoder.blocks[views.lower_block :], encoder.final_norm)}
     if views.pretrained:
-        found["pretrained"] = upper(list(views.blocks), views.final_norm)
+        copy = list(views.blocks)
+        for block in copy[: views.lower_offset]:
+            hidden = architecture.run_block(block, hidden, tokens, False)
+        found["pretrained"] = upper(copy[views.lower_offset :], views.final_norm)
     if views.lower_block is not None:
         found["lower"] = pool(hidden, mask, "mean")
     for name, view in found.items():

@@ -24,8 +24,8 @@ from grod.graph.feeds import batches_of, in_order
 
 log = logging.getLogger(__name__)
 
-# It starts at the call that reaches either number. It saves about as much on a call of one row as on
-# one of many, but a program that asks for single rows is likelier to go on asking.
+# It starts at the call that reaches either number. It saves about as much on a call of one row as
+# on one of many, but a program that asks for single rows is likelier to go on asking.
 CALLS_BEFORE, SINGLE_CALLS_BEFORE = 128, 32
 # In the blocks. A smaller encoder is quick as it is, and a larger one is not worth copying.
 FEWEST_WEIGHTS, MOST_WEIGHTS = 1_000_000, 200_000_000

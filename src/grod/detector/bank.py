@@ -18,6 +18,8 @@ from grod.embeddings import Embeddings
 UNKNOWN = -1
 # With several labels a row, the class of every known row, and the mark for a label that is newer.
 KNOWN, UNASKED = 0, -1
+# The mean of fewer rows leans toward each of them, which would raise their left-out scores.
+FEWEST_FOR_MEAN = 2000
 
 
 def no_digests() -> np.ndarray:
@@ -60,9 +62,16 @@ class Bank:
     # (N, K) of 1, 0 or UNASKED, if a row may have several labels. `classes` then tell only KNOWN
     # from UNKNOWN.
     marks: np.ndarray | None = None
+    of_images: bool = False
 
     def __len__(self) -> int:
         return len(self.classes)
+
+    @property
+    def origin_at_mean(self) -> bool:
+        """An image of no class lies near the mean of all images. A text lies nearer to zero."""
+        suits = self.of_images and self.marks is None
+        return suits and len(np.unique(self.families)) >= FEWEST_FOR_MEAN
 
     @property
     def trained(self) -> np.ndarray:

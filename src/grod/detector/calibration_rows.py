@@ -31,6 +31,8 @@ class CalibrationSet:
     decisions: Decisions | None = None
     unreadable: np.ndarray = field(default_factory=no_digests)  # the digests of such rows
     by_teacher: bool = False  # whether the labels are a teacher's checks
+    # Kept where the model keeps its examples, so that a new encoder can read the rows again.
+    texts: list[str] = field(default_factory=list)
 
 
 class CalibrationRows(NamedTuple):

@@ -38,6 +38,8 @@ FEWEST_LANDMARKS = 6_000
 PROJECTED_FROM, AXES, ROWS_FOR_AXES = 4_000, 512, 16_000
 # Beside the largest vote, an input is familiar by all its votes, and by its nearest centre.
 TOTAL_WEIGHT, NEAREST_WEIGHT = 0.3, 0.5
+# With the origin at the bank's mean, the total says far more.
+TOTAL_WEIGHT_AROUND_MEAN = 1.0
 # Label sets say nothing of what is known, so the nearest row and the style distances both count.
 TRUST_WITH_LABEL_SETS = 0.8
 # The left-out votes are held whole, at 4 bytes each.
@@ -127,7 +129,7 @@ def fit_votes(
         list(distances),
         trust,
         max_rows=max_rows,
-        total_weight=TOTAL_WEIGHT,
+        total_weight=TOTAL_WEIGHT_AROUND_MEAN if bank.origin_at_mean else TOTAL_WEIGHT,
         nearest_weight=NEAREST_WEIGHT,
     )
     if several:
@@ -248,7 +250,8 @@ def _fit_points(
     parts = [place(joined(views), placement) for views in groups]
     if bank.names:
         parts.append(place(joined(bank.name_embeddings), placement))
-    parts.append(place(np.zeros_like(sample[:1]), placement))
+    origin = placement["centre"][None] if bank.origin_at_mean else np.zeros_like(sample[:1])
+    parts.append(place(origin, placement))
     if queries:
         parts.append(place(joined(queries), placement))
     points, squares = map(np.concatenate, zip(*parts, strict=True))

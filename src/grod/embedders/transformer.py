@@ -46,6 +46,7 @@ class TransformerEmbedder(Embedder):
     windows: int = 1  # the most that are read of a text
     terms: Terms | None = None
     words_share: float = 0.0  # of a squared distance, which the other views give up
+    tuned_share: float = 0.0  # of the rest, which they give up to `top` on top of its own
 
     def __post_init__(self) -> None:
         self.modality = self.encoder.modality
@@ -63,8 +64,11 @@ class TransformerEmbedder(Embedder):
         if not self.views.pretrained:
             weights["top"] += weights.pop("pretrained")
         absent = {"lower": self.views.lower_block is None, "lexical": self.lexicon is None}
-        rest = 1 - self.words_share
-        weights = {name: rest * weight for name, weight in weights.items() if not absent.get(name)}
+        weights = {name: weight for name, weight in weights.items() if not absent.get(name)}
+        moved = self.tuned_share * sum(weights.values())
+        weights = {name: (1 - self.tuned_share) * weight for name, weight in weights.items()}
+        weights["top"] += moved
+        weights = {name: (1 - self.words_share) * weight for name, weight in weights.items()}
         return weights | ({"words": self.words_share} if self.words_share else {})
 
     def tokens(self) -> dict[str, int]:
@@ -173,6 +177,7 @@ class TransformerEmbedder(Embedder):
             "lexicon": self.lexicon is not None,
             "windows": self.windows,
             "words_share": self.words_share,
+            "tuned_share": self.tuned_share,
         }
 
     @classmethod
@@ -191,7 +196,8 @@ class TransformerEmbedder(Embedder):
             lexicon = Lexicon(encoder.processor, **read_arrays(folder / LEXICON_FILE))
         share = settings.get("words_share", 0.0)
         terms = Terms(**read_arrays(folder / TERMS_FILE)) if share else None
-        embedder = cls(views, lexicon, processes, settings.get("windows", 1), terms, share)
+        windows, tuned_share = settings.get("windows", 1), settings.get("tuned_share", 0.0)
+        embedder = cls(views, lexicon, processes, windows, terms, share, tuned_share)
         if access.to_serve:
             embedder.runtime.start()
         return embedder

@@ -208,8 +208,12 @@ class Encoder(nn.Module, ABC):
         batch = batch.to(self.device)
         if batch.stage == "input":
             batch = self.embed(batch)
-        hidden = self._run_blocks(batch, self.blocks[int(batch.stage) : stop], first_only=False)[0]
-        return Batch(hidden, batch.lengths, stop)
+        return self.through(batch, self.blocks[int(batch.stage) : stop])
+
+    def through(self, batch: Batch, blocks: Sequence[nn.Module]) -> Batch:
+        """Packed hidden states after these next blocks."""
+        hidden = self._run_blocks(batch, blocks, first_only=False)[0]
+        return Batch(hidden, batch.lengths, int(batch.stage) + len(blocks))
 
     def _run_blocks(
         self, batch: Batch, blocks: Sequence[nn.Module], first_only: bool

@@ -18,7 +18,7 @@ from grod.encoders.base import Encoder
 from grod.encoders.batch import Batch, Layout
 
 # The pretrained copy of the tuned blocks may add at most this share to a pass.
-LARGEST_COPIED_SHARE = 1 / 3
+LARGEST_COPIED_SHARE = 2 / 3
 
 
 class Views(nn.Module):
@@ -27,12 +27,19 @@ class Views(nn.Module):
     encoder: Encoder
 
     def __init__(
-        self, encoder: Encoder, lower_block: int | None = None, pretrained: bool = False
+        self,
+        encoder: Encoder,
+        lower_block: int | None = None,
+        pretrained: bool = False,
+        lower_offset: int = 0,
     ) -> None:
-        """The lower view is the mean token entering `lower_block`. The copy starts there too."""
+        """The copy starts at `lower_block`.
+
+        The lower view is the mean token there, or after the copy's first `lower_offset` blocks.
+        """
         super().__init__()
         self.__dict__["encoder"] = encoder  # not a submodule
-        self.lower_block, self.pretrained = lower_block, pretrained
+        self.lower_block, self.pretrained, self.lower_offset = lower_block, pretrained, lower_offset
         self.blocks = nn.ModuleList(deepcopy(encoder.blocks[lower_block:]) if pretrained else ())
         self.final_norm = deepcopy(encoder.final_norm) if pretrained else None
         self.requires_grad_(False).eval()
@@ -48,11 +55,27 @@ class Views(nn.Module):
         if encoder.architecture is None:
             shown = _shows_tokens(encoder, count - depth, sample)
             return cls(encoder, count - depth if shown else None, False)
-        return cls(encoder, count - depth, partly and depth <= LARGEST_COPIED_SHARE * count)
+        copied = keeps_copy(encoder, tuned)
+        return cls(encoder, count - depth, copied, max(depth - usual, 0) if copied else 0)
+
+    def untuned(self) -> Encoder:
+        """A copy of the encoder, with the pretrained blocks back in place if there are any."""
+        encoder = deepcopy(self.encoder)
+        if self.pretrained:
+            tuned = nn.ModuleList(encoder.blocks[self.lower_block :])
+            tuned.load_state_dict(self.blocks.state_dict())
+            if encoder.final_norm is not None and self.final_norm is not None:
+                encoder.final_norm.load_state_dict(self.final_norm.state_dict())
+        return encoder
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"lower_block": self.lower_block, "pretrained": self.pretrained}
+        return {name: getattr(self, name) for name in ("lower_block", "pretrained", "lower_offset")}
+
+    @property
+    def lower_depth(self) -> int | None:
+        """How many blocks lie below the lower view."""
+        return self.lower_block and self.lower_block + self.lower_offset
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         """Each view (B, d) by name."""
@@ -63,9 +86,11 @@ class Views(nn.Module):
             mask = Layout(batch.lengths, encoder.device).mask
             return self.around(lambda: encoder(batch), mask if encoder.pads else None)
         below = encoder.lower(batch, self.lower_block).to(encoder.device)
-        layout = Layout(below.lengths, encoder.device)
+        top, layout = encoder(below), Layout(below.lengths, encoder.device)
+        if self.lower_offset:
+            below = encoder.through(below, list(self.blocks)[: self.lower_offset])
         upper = partial(encoder.upper, below)
-        return self.named(encoder(below), layout.pad(below.values), layout.mask, upper)
+        return self.named(top, layout.pad(below.values), layout.mask, upper)
 
     def around(self, plain: Callable[[], Tensor], mask: Tensor | None) -> dict[str, Tensor]:
         """The views during the backbone's own pass, which has a pretrained copy only for images."""
@@ -73,12 +98,13 @@ class Views(nn.Module):
             return {"top": plain()}
         with _entering(self.encoder.blocks[self.lower_block]) as seen:
             top = plain()
+        lower = nn.Sequential(*self.blocks[: self.lower_offset])(seen[0])
 
         def upper(blocks: Sequence[nn.Module], norm: nn.Module | None) -> Tensor:
-            hidden = nn.Sequential(*blocks, norm or nn.Identity())(seen[0])
+            hidden = nn.Sequential(*blocks, norm or nn.Identity())(lower)
             return self.encoder.pool(hidden, torch.ones_like(hidden[:, :, 0]))
 
-        return self.named(top, seen[0], mask, upper)
+        return self.named(top, lower, mask, upper)
 
     def named(
         self,
@@ -88,8 +114,15 @@ class Views(nn.Module):
         upper: Callable[[Sequence[nn.Module], nn.Module | None], Tensor],
     ) -> dict[str, Tensor]:
         """`hidden` (B, L, d) enters the lower block, and `upper` takes it through other blocks."""
-        copy = {"pretrained": upper(list(self.blocks), self.final_norm)} if self.pretrained else {}
+        rest = list(self.blocks)[self.lower_offset :]
+        copy = {"pretrained": upper(rest, self.final_norm)} if self.pretrained else {}
         return {"top": top, **copy, "lower": mean_token(hidden, mask)}
+
+
+def keeps_copy(encoder: Encoder, tuned: int | str) -> bool:
+    """Whether there will be a `pretrained` view after the top `tuned` blocks train."""
+    few = isinstance(tuned, int) and 0 < tuned <= LARGEST_COPIED_SHARE * len(encoder.blocks)
+    return few and encoder.architecture is not None
 
 
 def mean_token(hidden: Tensor, mask: Tensor | None) -> Tensor:

@@ -13,7 +13,7 @@ from grod.data.joining import UNKNOWN_LABEL, digests, digests_of
 from grod.data.label_sets import label_set
 from grod.data.near_copies import fingerprints
 from grod.data.origins import CHECK, GROUP
-from grod.data.prepared import unreadable_rows
+from grod.data.prepared import as_given, unreadable_rows
 from grod.detector.bank import UNASKED, UNKNOWN, Bank, match_truth
 from grod.detector.calibration_rows import CalibrationSet
 from grod.detector.decisions import Decisions
@@ -52,6 +52,7 @@ def bank_of(
         fingerprints(examples.inputs),
         unreadable=digests_of(examples)[unreadable_rows(examples.inputs)],
         marks=marks,
+        of_images=examples.modality == "image",
     )
 
 
@@ -65,12 +66,16 @@ def truth_of(examples: Examples, labels: list[str]) -> tuple[np.ndarray, np.ndar
 
 
 def calibration_set_of(
-    examples: Examples, embeddings: Embeddings, decisions: Decisions | None = None
+    examples: Examples,
+    embeddings: Embeddings,
+    keep_content: bool = False,
+    decisions: Decisions | None = None,
 ) -> CalibrationSet:
     keys, marks = digests_of(examples), fingerprints(examples.inputs)
     unreadable = keys[unreadable_rows(examples.inputs)]
     rows = CalibrationSet(keys, examples.labels, embeddings, marks, decisions, unreadable)
-    return replace(rows, by_teacher=CHECK in examples.origins)
+    texts = [as_given(x) for x in examples.inputs if keep_content and isinstance(x, str)]
+    return replace(rows, by_teacher=CHECK in examples.origins, texts=texts)
 
 
 def nearest_rows(bank: Bank, features: np.ndarray, count: int) -> list[list[dict[str, Any]]]:

@@ -133,7 +133,8 @@ def require_label(examples: Examples, unknown_label: str | None) -> None:
 def scored_calibration_set(model: Model, examples: Examples) -> CalibrationSet:
     views, decisions = zip(*model.measure(examples, "Calibrating"), strict=True)
     scored = Decisions.join(map(Decisions.best_only, decisions))
-    return calibration_set_of(examples, Embeddings.join(views), scored)
+    keep = model.info.options.keep_examples
+    return calibration_set_of(examples, Embeddings.join(views), keep, scored)
 
 
 def usable_rows(model: Model, examples: Examples, as_traffic: bool) -> Examples:

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 def find_inputs(
     model: Model, wanted: Collection[int], at_hand: Sequence[Input] = ()
 ) -> dict[int, Input]:
-    """Those of the digests that are at hand, in the bank, or in the files that rows came from."""
+    """Those of the digests that are at hand, in the model, or in the files that rows came from."""
     found: dict[int, Input] = {}
     for inputs in _places_to_look(model, at_hand):
         found |= zip(digests(inputs).tolist(), inputs, strict=True)
@@ -60,7 +60,8 @@ def with_fingerprints(model: Model, at_hand: Sequence[Input] = ()) -> Model:
 
 def _places_to_look(model: Model, at_hand: Sequence[Input]) -> Iterator[list[Input]]:
     kept = map(MODALITIES[model.modality].read_preview, model.detector.bank.previews)
-    yield [*at_hand, *(item for item in kept if item is not None)]
+    calibrating = rows.texts if (rows := model.detector.calibration_set) else []
+    yield [*at_hand, *calibrating, *(item for item in kept if item is not None)]
     for location in reversed(model.info.locations):
         path, columns = location["path"], (location["column"], None)
         if os.path.isabs(path) and (os.path.isfile(path) or os.path.isdir(path)):

@@ -64,9 +64,9 @@ def with_guesses(names: list[str], found: Embeddings, bank: Bank, sizes: np.ndar
     per_row = pull / totals.clip(min=1e-6)
     moved = {
         view: (1 - pull) * unit_length(own) + per_row * (owners @ bank.guesses[view])
-        for view, own in found.items()
+        for view, own in found.only(*bank.guesses).items()  # A view tuned since then has none.
     }
-    return Embeddings({view: each.astype(np.float32) for view, each in moved.items()})
+    return found.adding(**{view: each.astype(np.float32) for view, each in moved.items()})
 
 
 def _evenness(guesses: np.ndarray, classes: int) -> float:

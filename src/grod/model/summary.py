@@ -122,9 +122,11 @@ def _is_by_people(detector: Detector) -> bool:
     return {CHECK, TEACHER}.isdisjoint(detector.bank.origins)
 
 
-def _bank_has_unseen_rows(detector: Detector) -> bool:
-    bank = detector.bank
-    return detector.left_out is not None and bool((~bank.trained & (bank.classes != UNKNOWN)).any())
+def _bank_judges_best(detector: Detector) -> bool:
+    """Fine-tuning may leave fewer unseen rows in the bank than the calibration set has."""
+    bank, given = detector.bank, detector.calibration_set
+    others = sum(map(bool, given.labels)) if given and len(bank.training_digests) else 0
+    return int((~bank.trained & (bank.classes != UNKNOWN)).sum()) > others
 
 
 def _unseen_rows(
@@ -132,7 +134,7 @@ def _unseen_rows(
 ) -> tuple[np.ndarray, np.ndarray | None, Decisions]:
     """The truth and decisions of known rows that had no say in them, each family once."""
     if detector.left_out and (
-        also_trained or _bank_has_unseen_rows(detector) or not detector.calibration_set
+        also_trained or _bank_judges_best(detector) or not detector.calibration_set
     ):
         bank, decisions = detector.bank, detector.left_out
         families, classes, marks = bank.families, bank.classes, bank.marks

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -39,13 +39,13 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Changes:
-    added: int  # rows of known classes
-    added_unknowns: int
-    relabelled: int  # inputs
-    unchanged: int  # inputs that were given again with the label that they had
-    new_classes: list[str]
-    removed_classes: dict[str, int]  # with the rows that each had
-    renamed_classes: dict[str, str]
+    added: int = 0  # rows of known classes
+    added_unknowns: int = 0
+    relabelled: int = 0  # inputs
+    unchanged: int = 0  # inputs that were given again with the label that they had
+    new_classes: list[str] = field(default_factory=list)
+    removed_classes: dict[str, int] = field(default_factory=dict)  # with the rows that each had
+    renamed_classes: dict[str, str] = field(default_factory=dict)
 
     def describe(self) -> list[str]:
         removed = (f"{quoted(k)} ({counted(n, 'row')})" for k, n in self.removed_classes.items())
@@ -78,6 +78,22 @@ def check_updatable(model: Model) -> None:
         raise InputError(
             "This export is from an earlier version of grod, which kept too little of each example "
             "to learn from. Update its model, or export that again to get an export that learns."
+        )
+
+
+def check_tunable(model: Model) -> None:
+    flag = option("fine_tune")
+    if model.embedder.folder_kind == "export":
+        raise InputError(f"{flag} cannot train an export. Fine-tune its model, and export again.")
+    if model.embedder.kind != "transformer":
+        raise InputError(
+            f"{flag} needs a transformer of the model's own, and this model has none. Update it "
+            "without that option."
+        )
+    if not model.info.options.keep_examples:
+        raise InputError(
+            f"{flag} reads the model's examples again, and this model did not keep them. Train "
+            f"again on all your data, with {option('keep_examples')}, or update without {flag}."
         )
 
 
@@ -139,9 +155,28 @@ def update_model(
 
     sample = _relabelled(model, renamed, examples)
     target = _target_after(model.calibration, known, bank.labels, renamed, removed, sample)
+    detector = refitted(
+        model, with_class_names(bank, model.embedder, descriptions), target, sample, warn
+    )
+    changes = Changes(
+        added=counts["added"],
+        added_unknowns=counts["added_unknowns"],
+        relabelled=counts["relabelled"],
+        unchanged=counts["unchanged"],
+        new_classes=[name for name in bank.labels if name not in known],
+        removed_classes={name: sizes.get(name, 0) for name in (*removed, *emptied)},
+        renamed_classes=renamed,
+    )
+    info = info.after_update(bank.labels, renamed, removed)
+    return replace(model, detector=detector, info=info), changes
+
+
+def refitted(
+    model: Model, bank: Bank, target: Calibration, sample: CalibrationSet | None, warn: bool = True
+) -> Detector:
+    """The model's kind of detector, on this bank and with a threshold for the `target`."""
+    max_rows, compiled = model.detector.scorer.settings["max_rows"], model.embedder.compiled
     try:
-        bank = with_class_names(bank, model.embedder, descriptions)
-        max_rows, compiled = model.detector.scorer.settings["max_rows"], model.embedder.compiled
         if target.bound and sample is None:
             detector = Detector.fit(bank, replace(target, bound=None), None, max_rows, compiled)
             detector = _bounded_by_checks(detector, target, warn)
@@ -154,17 +189,7 @@ def update_model(
         ) from None
     if warn:
         warn_of_weaknesses(detector)
-    changes = Changes(
-        added=counts["added"],
-        added_unknowns=counts["added_unknowns"],
-        relabelled=counts["relabelled"],
-        unchanged=counts["unchanged"],
-        new_classes=[name for name in bank.labels if name not in known],
-        removed_classes={name: sizes.get(name, 0) for name in (*removed, *emptied)},
-        renamed_classes=renamed,
-    )
-    info = info.after_update(bank.labels, renamed, removed)
-    return replace(model, detector=detector, info=info), changes
+    return detector
 
 
 def _bounded_by_checks(detector: Detector, target: Calibration, warn: bool) -> Detector:

@@ -25,10 +25,11 @@ from grod.storage.reuse import FolderWriter
 BANK_FILE, PREVIEWS_FILE = "bank.safetensors", "examples.json"
 SCORE_FILE, HEAD_FILE = "score.safetensors", "head.safetensors"
 CALIBRATION_FILE, CALIBRATION_LABELS_FILE = "calibration.safetensors", "calibration.json"
+CALIBRATION_TEXTS_FILE = "calibration_examples.json"
 VIEWS_FOLDER = "views"
 FILES = (
     *(BANK_FILE, PREVIEWS_FILE, SCORE_FILE, HEAD_FILE, VIEWS_FOLDER),
-    *(CALIBRATION_FILE, CALIBRATION_LABELS_FILE),
+    *(CALIBRATION_FILE, CALIBRATION_LABELS_FILE, CALIBRATION_TEXTS_FILE),
 )
 LARGEST_PART, SMALLEST_PART = 2**14, 2**6  # in rows
 BANK_ARRAYS = ("classes", "digests", "training_digests")
@@ -66,6 +67,8 @@ def write_detector(detector: Detector, out: FolderWriter) -> dict[str, Any]:
         parts["calibration"] = _write_views(given.embeddings, "calibration", out)
         arrays |= under("decisions", _best(given.decisions) if given.decisions else {})
         out.write(CALIBRATION_LABELS_FILE, json.dumps(given.labels).encode())
+        if given.texts:
+            out.write(CALIBRATION_TEXTS_FILE, json.dumps(given.texts).encode())
     out.write_arrays(CALIBRATION_FILE, arrays)
     return {
         "labels": bank.labels,
@@ -113,6 +116,7 @@ def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) ->
         fingerprints=_fingerprints(arrays),
         unreadable=arrays.get("unreadable", no_digests()),
         marks=arrays.get("marks"),
+        of_images=embedder.modality == "image",
         **{name: arrays[name] for name in BANK_ARRAYS},
     )
     left_out = _decisions(within("left_out", arrays))
@@ -126,6 +130,8 @@ def read_detector(folder: Path, manifest: dict[str, Any], embedder: Embedder) ->
         given = CalibrationSet(arrays["digests"], labels, views, _fingerprints(arrays), decisions)
         given = replace(given, unreadable=arrays.get("unreadable", no_digests()))
         given = replace(given, by_teacher=manifest.get("calibrated_by_teacher", False))
+        if (texts := folder / CALIBRATION_TEXTS_FILE).is_file():
+            given = replace(given, texts=json.loads(texts.read_bytes()))
     calibration = Calibration(
         arrays["scores"],
         manifest["reject_rate"],

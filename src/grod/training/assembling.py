@@ -11,7 +11,7 @@ from torch import nn
 
 from grod import scores
 from grod.data import Examples, match_labels
-from grod.data.joining import digests_of, join_examples
+from grod.data.joining import digests_of
 from grod.detector.bank import Bank
 from grod.detector.calibration import Calibration
 from grod.detector.confidence import fit_temperature
@@ -58,12 +58,13 @@ def transformer_model(
     rows: Embedded,
     calibration_rows: Embedded | None,
     training_digests: np.ndarray | None = None,
+    tuned_share: float = 0.0,
 ) -> Model:
     """Like `voting_model`. Of a text, it is given only the dense views of the first window."""
-    embedder = embedder_for(views, rows[0], info.options)
+    embedder = replace(embedder_for(views, rows[0], info.options), tuned_share=tuned_share)
     if embedder.lexicon is not None:
         embedder = replace(embedder, terms=terms_for(embedder, rows[0].inputs))
-        parts = [_completed(embedder, *each) for each in (rows, calibration_rows) if each]
+        parts = [read_on(embedder, *each) for each in (rows, calibration_rows) if each]
         if embedder.terms is not None:
             embedder = weighed(embedder, parts, training_digests)
         rows, *given = ((each, found.only(*embedder.view_weights)) for each, found in parts)
@@ -81,7 +82,8 @@ def embedder_for(views: Views, data: Examples, options: Options) -> TransformerE
     return TransformerEmbedder(views, Lexicon.fit(encoder, data.inputs), windows=windows)
 
 
-def _completed(embedder: TransformerEmbedder, examples: Examples, dense: Embeddings) -> Embedded:
+def read_on(embedder: TransformerEmbedder, examples: Examples, dense: Embeddings) -> Embedded:
+    """Every view of whole texts, from the dense views of their first windows."""
     parts, start = [], 0
     for texts in batches(examples.inputs, examples.modality, "Reading on"):
         parts.append(
@@ -93,19 +95,12 @@ def _completed(embedder: TransformerEmbedder, examples: Examples, dense: Embeddi
     return examples, found
 
 
-def _joined(trained: Trained, *names: str) -> Embedded:
-    parts = {name: part for name, part in trained.split.parts().items() if name in names}
-    examples = join_examples([*parts.values()] or [trained.split.train.subset([])])
-    return examples, Embeddings.join([trained.embeddings[name] for name in parts])
-
-
 def _with_votes(trained: Trained, info: ModelInfo) -> Model:
     split, held = trained.split, ("validation", "calibration")
-    rows = _joined(trained, "train", "outliers", "withheld", *(() if split.named else held))
-    named = _joined(trained, *held) if split.named else None
-    taught = np.append(digests_of(split.train), digests_of(split.outliers))
-    taught = taught if trained.options.train_layers else taught[:0]
-    return transformer_model(trained.embedder.views, info, rows, named, taught)
+    rows = trained.joined("train", "outliers", "withheld", *(() if split.named else held))
+    named = trained.joined(*held) if split.named else None
+    views, share = trained.embedder.views, trained.embedder.tuned_share
+    return transformer_model(views, info, rows, named, trained.training_digests, share)
 
 
 def _with_head(trained: Trained, info: ModelInfo, name: str, options: dict[str, Any]) -> Model:
@@ -131,7 +126,7 @@ def _with_head(trained: Trained, info: ModelInfo, name: str, options: dict[str, 
         model = min(candidates, key=lambda each: each.run(few).ood_scores.mean())
     else:
         model = model_with()
-    rows, embeddings = _joined(trained, "calibration")
+    rows, embeddings = trained.joined("calibration")
     given = calibration_set_of(rows, embeddings)
     if rows and issubclass(scores.SCORES[name], scores.GradientScore):
         given = scored_calibration_set(model, rows)

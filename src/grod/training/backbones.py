@@ -21,7 +21,7 @@ from grod.errors import option
 from grod.model.bank_rows import bank_of
 from grod.options import AUTO, BEST, FROZEN, MULTILINGUAL_BACKBONE, Options
 from grod.preparation import Preparation
-from grod.training.defaults import DEFAULTS, complete, usual_layers
+from grod.training.defaults import DEFAULTS, Defaults, complete, defaults_for, usual_layers
 from grod.training.pace import Pace, duration, fine_tuning_passes
 from grod.training.run import feature_width, load_encoder
 from grod.training.sets import preparation_for
@@ -56,6 +56,10 @@ class Candidate:
         encoder, options = load_encoder(data, options, processes)
         preparation, data = preparation_for(encoder, data, options).learn(data)
         return cls(encoder, options, data, processes, preparation)
+
+    def reloaded(self) -> Candidate:
+        """With the pretrained weights again, which fine-tuning changes in place."""
+        return replace(self, encoder=load_encoder(self.data, self.options, self.processes)[0])
 
     @cached_property
     def embedder(self) -> TransformerEmbedder:
@@ -95,6 +99,10 @@ class Candidate:
     def separation(self) -> float:
         classes = np.unique(self.data.labels, return_inverse=True)[1]
         return class_separation(self.trial_embeddings["top"], classes[self.trial_rows])
+
+    @property
+    def defaults(self) -> Defaults:
+        return defaults_for(self.data, lambda: self.separation)
 
     def embed(self, examples: Examples) -> Embeddings:
         """Of examples that begin with the data. The sample is not encoded twice."""
@@ -156,13 +164,15 @@ def _estimate(usual: Candidate, larger: Candidate, other_rows: int) -> str:
     pace, tried = Pace.measure(encoder, inputs), len(usual.trial_rows)
     trial = tried * Pace.measure(usual.encoder, inputs).seconds
     width = feature_width(encoder, inputs[0])
+    lengths = np.array([*map(len, encoder.prepare(inputs[:: 1 + len(inputs) // 100])[0])])
     passes = fine_tuning_passes(
-        complete(options, encoder, width, len(inputs), views=1),
+        complete(options, encoder, width, len(inputs), views=1, defaults=usual.defaults),
         len(inputs),
         other_rows,
         len(encoder.blocks),
         frozen_run_once=encoder.architecture is not None,
         slowdown=pace.slowdown,
+        token_share=lengths.clip(max=usual.defaults.tokens_per_step).sum() / lengths.sum(),
     )
     frozen, tuned = (
         duration(trial + pace.seconds * work) for work in (len(inputs) + other_rows, tried + passes)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
@@ -17,7 +17,8 @@ from grod.encoders import Batch
 from grod.training.rows import Rows
 
 # Separate random streams, so that no two uses of a seed coincide.
-ORDER, OUTLIERS, VIEWS, DROPOUT, METHOD = range(5)
+ORDER, OUTLIERS, VIEWS, DROPOUT, METHOD, SPANS = range(6)
+SPAN_TOKENS = 8
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Batches:
     batch_size: int
     views: int
     seed: int
+    most_tokens: int | None = None  # of a row that the frozen blocks have read whole
 
     @property
     def per_epoch(self) -> int:
@@ -62,6 +64,10 @@ class Batches:
             batch = self.rows.augmented(own, [(self.seed, VIEWS, number, p) for p in places])
         else:
             batch = self.rows.batch(own)
+        if self.most_tokens and isinstance(batch.stage, int):
+            seeds = ((self.seed, SPANS, number, place) for place in places)
+            cut = map(partial(random_spans, most=self.most_tokens), batch.rows(), seeds)
+            batch = Batch.of(list(cut), batch.stage)
         return Step(batch, not share, torch.cat([labels] * self.views))
 
     def steps(self, numbers: range) -> Iterator[Step]:
@@ -75,6 +81,18 @@ class Batches:
                 ready, ahead = ahead, pool.submit(self.step, number)
                 yield ready.result()
             yield ahead.result()
+
+
+def random_spans(tokens: Tensor, seed: Sequence[int], most: int) -> Tensor:
+    """Short spans of a long row, in order. The first and the last stay, since some are pooled.
+
+    A step costs less, and the encoder cannot learn a long text by heart.
+    """
+    if len(tokens) <= most:
+        return tokens
+    spans = tokens.split(SPAN_TOKENS)
+    inner = np.random.default_rng(seed).permutation(np.arange(1, len(spans) - 1))
+    return torch.cat([spans[i] for i in (0, *sorted(inner[: most // SPAN_TOKENS - 2]), -1)])
 
 
 @lru_cache(maxsize=1)

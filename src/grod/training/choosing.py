@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from grod import methods
-from grod.data import Modality
-from grod.detector.style import SEPARATE_FROM
 from grod.detector.votes import VOTES
 from grod.errors import option
 from grod.options import AUTO, BEST, FROZEN, Options
 from grod.training.backbones import LARGER_BACKBONES, Candidate
+from grod.training.defaults import TOPICS_FROM
 
-# From this many distinct rows on, `auto` fine-tunes. With mixed classes it does so sooner.
-FINE_TUNING_ROWS: dict[Modality, int] = {"text": 8000, "image": 4000}
+# `auto` fine-tunes from this many distinct rows on, where the classes are mixed.
 MIXED_FINE_TUNING_ROWS = 200
+# From these on, it does so for label sets and for images of any classes.
+MULTI_LABEL_FINE_TUNING_ROWS, IMAGE_FINE_TUNING_ROWS = 8000, 4000
 
 
 def choose_score(name: str, method: str | None) -> str:
@@ -35,14 +35,16 @@ def reason_to_fine_tune(options: Options) -> str | None:
 
 def choose_method(candidate: Candidate, rows: int) -> tuple[str, str]:
     """The method and why, from the count of distinct rows and how well the classes separate."""
-    larger = candidate.options.quality == BEST and (
-        candidate.options.backbone in LARGER_BACKBONES.values()
-    )
-    if not larger and rows >= (least := FINE_TUNING_ROWS[candidate.data.modality]):
-        return "grod", f"auto fine-tunes from {least:,} rows on, and there are {rows:,}"
-    has_classes = not candidate.data.multi_label
-    if has_classes and rows >= MIXED_FINE_TUNING_ROWS and candidate.separation < SEPARATE_FROM:
+    data, options = candidate.data, candidate.options
+    is_large = rows >= MIXED_FINE_TUNING_ROWS
+    if is_large and not data.multi_label and candidate.separation < TOPICS_FROM:
         return "grod", "the pretrained encoder does not tell these classes apart"
-    if larger:
+    if options.quality == BEST and options.backbone in LARGER_BACKBONES.values():
         return FROZEN, "the larger backbone needs no fine-tuning for these classes"
+    if data.modality == "image" or data.multi_label:
+        least = IMAGE_FINE_TUNING_ROWS if data.modality == "image" else MULTI_LABEL_FINE_TUNING_ROWS
+        if rows >= least:
+            return "grod", f"auto fine-tunes on such data from {least:,} rows on"
+    elif is_large:
+        return FROZEN, "the pretrained encoder already tells these classes apart"
     return FROZEN, f"there are only {rows:,} rows, and fine-tuning would hold some out"

@@ -18,12 +18,15 @@ from grod.data.joining import digests_of, join_examples
 from grod.detector.fitting import check_size
 from grod.detector.votes import VOTES
 from grod.embedders.batches import embed_finite
+from grod.encoders.views import keeps_copy
 from grod.errors import InputError, option
 from grod.model import Model, ModelInfo
 from grod.options import AUTO, FROZEN, Options
 from grod.training import choosing
-from grod.training.assembling import assemble, transformer_model
+from grod.training.assembling import assemble, embedder_for, transformer_model
 from grod.training.backbones import Candidate, choose_backbone
+from grod.training.defaults import layers_to_train, usual_layers
+from grod.training.gain import Gain, gain_over_frozen
 from grod.training.kept_head import adopt_classifier
 from grod.training.run import method_for, train
 from grod.training.sets import finished, read_with, set_unknowns_apart
@@ -49,16 +52,24 @@ def fit_model(
     undecided = options.method == AUTO and not options.keep_head
     if undecided and (reason := choosing.reason_to_fine_tune(options)):
         options = _chosen(options, "grod", reason)
+    may_stay_frozen = options.method == AUTO
     other_rows = sum(len(part) for part in sets[1:] if part)
     candidate = choose_backbone(sets[0], options, processes, other_rows)
     options, others = candidate.options, read_with(candidate.preparation, *sets[1:])
     with candidate.encoder.preparing_once():
         if options.method == AUTO and score == VOTES:
             options = _chosen(options, *choosing.choose_method(candidate, rows))
-        if options.method == FROZEN and score == VOTES:
+        if score != VOTES:
+            model = _fit_with_head(candidate, others[0], others[1], options, score, workspace)
+        elif options.method == FROZEN:
             model = _fit_frozen(candidate, others[0], others[1], options)
         else:
-            model = _fit_tuned(candidate, others[0], others[1], options, score, workspace)
+            model, gain = _fit_tuned(candidate, others[0], others[1], options, workspace)
+            if gain:
+                log.info(gain.describe())
+            if gain and not gain.pays and may_stay_frozen:
+                options = _chosen(options, FROZEN, "fine-tuning gained nothing")
+                model = _fit_frozen(candidate.reloaded(), others[0], others[1], options)
     return finished(model, data, validation, candidate.preparation)
 
 
@@ -85,6 +96,31 @@ def _fit_tuned(
     validation: Examples | None,
     outliers: Examples | None,
     options: Options,
+    workspace: Path | None,
+) -> tuple[Model, Gain | None]:
+    split, encoder = divide(candidate.data, validation, outliers, options), candidate.encoder
+    defaults = candidate.defaults
+    if len(split.validation) < defaults.fewest_validation_rows:
+        split = split.keeping_the_last_epoch()
+    layers, pretrained = layers_to_train(options, encoder, defaults), None
+    keeps_frozen_views = keeps_copy(encoder, layers) and int(layers) >= usual_layers(encoder)
+    if layers and not keeps_frozen_views:  # Training will leave nothing to compare with.
+        rows = join_examples([*split.parts().values()])
+        whole = embedder_for(candidate.embedder.views, rows, options)
+        whole = replace(whole, lexicon=None, processes=candidate.processes)
+        pretrained = rows, embed_finite(whole, rows, warn=False)
+    trained = train(
+        split, options, candidate.processes, workspace, None, True, encoder, False, defaults
+    )
+    model = assemble(trained, VOTES, options.score_options or {})
+    return model, gain_over_frozen(model, pretrained) if layers else None
+
+
+def _fit_with_head(
+    candidate: Candidate,
+    validation: Examples | None,
+    outliers: Examples | None,
+    options: Options,
     score: str,
     workspace: Path | None,
 ) -> Model:
@@ -92,21 +128,12 @@ def _fit_tuned(
         options = replace(options, method="ce", train_layers=0)
     split = divide(candidate.data, validation, outliers, options)
     encoder, processes = candidate.encoder, candidate.processes
-    with_views = score == VOTES or scores.SCORES[score].reads_every_view
+    with_views = scores.SCORES[score].reads_every_view
     if options.keep_head:
         trained = adopt_classifier(encoder, split, options, processes, with_views)
     else:
         try_score = None if with_views else partial(_try_score_options, score, options, split.train)
-        trained = train(
-            split,
-            options,
-            processes,
-            workspace,
-            try_score,
-            with_views,
-            encoder,
-            warn=score != VOTES,
-        )
+        trained = train(split, options, processes, workspace, try_score, with_views, encoder)
     return assemble(trained, score, options.score_options or {})
 
 

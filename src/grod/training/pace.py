@@ -54,13 +54,14 @@ def fine_tuning_passes(
     views: int = 1,
     frozen_run_once: bool = True,
     slowdown: float = 1,
+    token_share: float = 1,
 ) -> float:
-    """`options` have their defaults filled in."""
+    """`options` have their defaults filled in. A step reads `token_share` of a row's tokens."""
     assert options.epochs and options.train_layers is not None
     layers = options.train_layers
     tuned = 1 if layers == "all" else min(1, int(layers) / max(blocks, 1))
     cached = 1 - tuned if frozen_run_once else 0
-    update = slowdown * (1 - tuned - cached + PASSES_PER_UPDATE * tuned)
+    update = slowdown * (1 - tuned - cached + PASSES_PER_UPDATE * tuned * token_share)
     encoded = min(rows, FEWEST_PROBE_ROWS) + rows + (options.epochs + 1) * validation_rows
     return (
         (rows + validation_rows) * cached

@@ -18,6 +18,7 @@ from grod._util.devices import memory_advice
 from grod._util.processes import ProcessGroup
 from grod.data import Examples, Input
 from grod.data.cells import counted
+from grod.data.joining import digests_of, join_examples
 from grod.detector.bank import match_truth
 from grod.embedders.batches import embed_finite
 from grod.embedders.transformer import TransformerEmbedder
@@ -31,7 +32,7 @@ from grod.methods.head_scorer import logits_of
 from grod.options import Options
 from grod.training.batches import Batches, seed_torch
 from grod.training.checkpoints import Checkpoints, describe_run
-from grod.training.defaults import DEFAULTS, complete, usual_layers
+from grod.training.defaults import DEFAULTS, Defaults, complete, usual_layers
 from grod.training.loop import Loop
 from grod.training.rows import Rows
 from grod.training.split import Split
@@ -57,6 +58,18 @@ class Trained:
 
     def logits(self, embeddings: Embeddings) -> np.ndarray:
         return logits_of(self.head, embeddings["top"])
+
+    def joined(self, *names: str) -> tuple[Examples, Embeddings]:
+        """These parts of the split as one."""
+        parts = {name: part for name, part in self.split.parts().items() if name in names}
+        examples = join_examples([*parts.values()] or [self.split.train.subset([])])
+        return examples, Embeddings.join([self.embeddings[name] for name in parts])
+
+    @property
+    def training_digests(self) -> np.ndarray:
+        """Of the rows that the encoder learnt from."""
+        taught = np.append(digests_of(self.split.train), digests_of(self.split.outliers))
+        return taught if self.options.train_layers else taught[:0]
 
 
 def load_encoder(
@@ -99,6 +112,7 @@ def train(
     with_views: bool = True,
     encoder: Encoder | None = None,
     warn: bool = True,
+    defaults: Defaults | None = None,
 ) -> Trained:
     """Fine-tune. With a `workspace`, keep checkpoints there and resume from any that it holds.
 
@@ -113,8 +127,10 @@ def train(
         width = feature_width(encoder, split.train.inputs[0])
         if check_width is not None:
             check_width(width)
-        method = method_for(options, options.method, width, len(labels))
-        options = complete(options, encoder, width, len(split.train), method.augmented_copies)
+        defaults = defaults or DEFAULTS[encoder.modality]
+        method = method_for(defaults.for_method(options), options.method, width, len(labels))
+        copies = method.augmented_copies
+        options = complete(options, encoder, width, len(split.train), copies, defaults)
         _announce(options, encoder, split, processes)
         checkpoints = _checkpoints(
             workspace, options, [split.train, split.validation, split.outliers], processes
@@ -127,6 +143,8 @@ def train(
             views = Views.plan(encoder, options.train_layers, usual, sample)
         if with_views and method.outliers == "optional":
             split = split.withholding_outliers()
+        if split.outliers:
+            log.info(f"It also trains on {counted(len(split.outliers), 'real unknown')}.")
         inputs = [*split.train.inputs, *split.validation.inputs, *split.outliers.inputs]
         train_rows = range(len(split.train))
         validation_rows = range(train_rows.stop, train_rows.stop + len(split.validation))
@@ -152,6 +170,7 @@ def train(
                 options.batch_size,
                 method.augmented_copies,
                 options.seed,
+                defaults.tokens_per_step,
             )
             _fine_tune(batches, method, options, validation_rows, validation_classes, checkpoints)
             cached = {"train": train_rows, "outliers": outlier_rows}
@@ -162,7 +181,7 @@ def train(
             found = {name: rows.embeddings(part) for name, part in cached.items() if part}
         method.cpu().finish(torch.from_numpy(found["train"]["top"]), classes)
     head = method.head.requires_grad_(False).eval()
-    embedder = TransformerEmbedder(views, processes=processes)
+    embedder = TransformerEmbedder(views, processes=processes, tuned_share=defaults.tuned_share)
     found |= {
         k: embed_finite(embedder, part, warn=warn)
         for k, part in split.parts().items()
@@ -260,10 +279,13 @@ def _sample_of_each_class(classes: Tensor) -> list[int]:
 
 
 def _announce(options: Options, encoder: Encoder, split: Split, processes: ProcessGroup) -> None:
-    log.info(
-        f"Rows: {len(split.train)} to train on, {len(split.validation)} to choose the checkpoint "
-        f"and {len(split.calibration)} only to set the threshold."
-    )
+    held = f" and {len(split.calibration)} held out"
+    if split.validation:
+        held = (
+            f", {len(split.validation)} to choose the checkpoint and {len(split.calibration)} only "
+            "to set the threshold"
+        )
+    log.info(f"Rows: {len(split.train)} to train on{held}.")
     shared = f" in {processes.size} processes" if processes.size > 1 else ""
     log.info(
         f"Training {options.backbone} with {options.method} on {processes.device.type}{shared}: "

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from grod.data import Examples
-from grod.data.joining import digests_of
+from grod.data.joining import UNKNOWN_LABEL, digests_of, join_examples
 from grod.data.label_sets import names_in
 from grod.detector.calibration import rows_needed
 
@@ -38,9 +38,13 @@ class Split:
         """Those that have rows, by name."""
         return {k: part for k, part in vars(self).items() if isinstance(part, Examples) and part}
 
+    def keeping_the_last_epoch(self) -> Split:
+        held = join_examples([self.validation, self.calibration])
+        return replace(self, validation=held.subset([]), calibration=held)
+
     def withholding_outliers(self) -> Split:
         count = len(self.outliers)
-        if count < FEWEST_OUTLIERS_TO_DIVIDE:
+        if count < FEWEST_OUTLIERS_TO_DIVIDE or UNKNOWN_LABEL in self.calibration.labels:
             return self
         taught = self.outliers.subset(i for i in range(count) if i % 3)
         return replace(self, outliers=taught, withheld=self.outliers.subset(range(0, count, 3)))
@@ -65,6 +69,18 @@ def split_examples(
     validation, rest = _draw(rest, data, validation_rows, rng, leave_each_class=True)
     train, held, calibrating = (data.subset(_rows(p)) for p in (rest, validation, calibration))
     return Split.of(train, held, calibrating, named=False)
+
+
+def hold_out(
+    examples: Examples, families: np.ndarray, rows: np.ndarray, count: int, seed: int
+) -> np.ndarray:
+    """Up to `count` of these `rows`, in whole `families` (N,) and from each class in proportion."""
+    groups = defaultdict(list)
+    for row in rows.tolist():
+        groups[families[row]].append(row)
+    rng = np.random.default_rng(seed)
+    drawn, _ = _draw([*groups.values()], examples, count, rng, leave_each_class=False)
+    return np.array(_rows(drawn), dtype=int)
 
 
 def _divide_given(

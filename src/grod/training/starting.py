@@ -193,7 +193,8 @@ def _few_rows(
         if not known:
             raise InputError(f"No label in {start.validation.source} is one of the classes.")
         known = preparation.read_examples(known)
-        held = calibration_set_of(known, embed_finite(embedder, known, "Calibrating"))
+        views = embed_finite(embedder, known, "Calibrating")
+        held = calibration_set_of(known, views, options.keep_examples)
     info = ModelInfo(options, text_column=sample.text_column, label_column=sample.label_column)
     info = info.remembering(start.data, start.validation, unknown_label=options.unknown_label)
     return embedder, info, bank, held, preparation

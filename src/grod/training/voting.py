@@ -39,7 +39,7 @@ def voting_model(
     """`rows` become the bank. Without `calibration_rows` they set the threshold too."""
     options, labels = info.options, sorted(rows[0].class_counts.keys() - {UNKNOWN_LABEL})
     bank = bank_of(embedder, *rows, labels, options.keep_examples, training_digests)
-    given = calibration_rows and calibration_set_of(*calibration_rows)
+    given = calibration_rows and calibration_set_of(*calibration_rows, options.keep_examples)
     target = Calibration(np.empty(0), options.reject_rate)
     max_rows = most_exact_rows(options.score_options or {})
     detector = Detector.fit(with_class_names(bank, embedder), target, given, max_rows)

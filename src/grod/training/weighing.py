@@ -12,12 +12,12 @@ import numpy as np
 import torch
 
 from grod.data.joining import UNKNOWN_LABEL, digests_of, join_examples
-from grod.detector.bank import UNKNOWN
 from grod.detector.fitting import fit_votes
 from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import Embeddings
 from grod.encoders.terms import Terms
 from grod.model.bank_rows import bank_of
+from grod.training.gain import squared_errors
 from grod.training.voting import Embedded
 
 log = logging.getLogger(__name__)
@@ -46,8 +46,13 @@ def weighed(
 ) -> TransformerEmbedder:
     """With the words' share under which left-out votes have the least squared error.
 
-    Rows that the encoder `trained` on vote, but are not judged: their own labels shaped them.
+    The pretrained view stands in for a tuned one, so that every row can be judged. Without it, rows
+    that the encoder `trained` on vote but are not judged, since their own labels shaped them.
     """
+    untuned = embedder
+    if embedder.views.pretrained:
+        parts = [(each, views.adding(top=views["pretrained"])) for each, views in parts]
+        untuned, trained = replace(embedder, tuned_share=0.0), None
     examples = join_examples([examples for examples, _ in parts])
     keys = digests_of(examples)
     seen = np.isin(keys, keys[:0] if trained is None else trained)
@@ -62,15 +67,12 @@ def weighed(
     first = bank.groups[0]
     judged = ~bank.is_trained_on(bank.families, bank.digests)[first]
     classes = bank.classes[first][judged]
+    marks = None if bank.marks is None else bank.marks[first][judged]
 
     def error(share: float) -> float:
-        weights = replace(embedder, words_share=share).view_weights
+        weights = replace(untuned, words_share=share).view_weights
         votes = fit_votes(replace(bank, view_weights=weights))[1][judged]
-        if bank.marks is None:
-            votes[np.arange(len(votes)), classes] -= 1
-        else:
-            votes -= np.column_stack([bank.marks[first][judged] == 1, classes == UNKNOWN])
-        return float(np.square(votes).sum())
+        return float(squared_errors(votes, classes, marks).sum())
 
     share = min(SHARES, key=error) if len(classes) >= FEWEST_JUDGED else 0.0
     if not share:
