@@ -56,6 +56,7 @@ nav:
       - reference/glossary.md
   - Research:
       - research/results.md
+      - research/fine-tuning.md
       - research/performance.md
       - research/detector.md
       - research/threshold.md

@@ -1,7 +1,8 @@
 """python -m benchmarks.detection [TASK[:VARIANT[:SEED]] ...] [--validation] [--data DIR]
 
-Finished runs are kept, and several processes share out the rest. Each rewrites test.json or
-validation.json from the finished runs, and prints the tables of docs/research/results.md.
+Finished runs are kept, and several processes share out the rest. Each rewrites test.json from the
+finished runs, and prints the tables of docs/research/results.md. With --validation, the same tables
+are of validation rows, and their file stays in the work folder.
 """
 
 import argparse
@@ -12,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from benchmarks.detection.measuring import measure
-from benchmarks.detection.tables import Results, method_choice, tables
+from benchmarks.detection.tables import Results, tables
 from benchmarks.detection.tasks import GaussianNoise, planned
 from benchmarks.frozen_cache import share_frozen_blocks
 from benchmarks.harness import Setup
@@ -30,15 +31,16 @@ def main() -> None:
     share_frozen_blocks(setup.work / "frozen")
     METHODS["noise"] = GaussianNoise
     part = "validation" if arguments.validation else "test"
-    runs = {":".join(map(str, run)): run for run in planned(arguments.validation)}
+    runs = {":".join(map(str, run)): run for run in planned()}
     paths = {key: setup.work / "detection" / key.replace(":", "-") / f"{part}.json" for key in runs}
     for wanted in arguments.only or runs:
         if not (keys := [key for key in runs if f"{key}:".startswith(f"{wanted}:")]):
             parser.error(f"no run matches {wanted}")
         for key in keys:
             _complete(setup, paths[key], runs[key])
-            results = _record(paths, Path(__file__).with_name(f"{part}.json"))
-    print(method_choice(results) if arguments.validation else tables(results))
+            folder = setup.work if arguments.validation else Path(__file__).parent
+            results = _record(paths, folder / f"{part}.json")
+    print(tables(results))
 
 
 def _record(paths: dict[str, Path], file: Path) -> Results:

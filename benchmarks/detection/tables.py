@@ -1,10 +1,10 @@
-"""The tables of docs/research/results.md, from test.json and validation.json."""
+"""The tables of docs/research/results.md, from test.json."""
 
 from collections.abc import Callable, Iterable
 from statistics import mean
 from typing import Any
 
-from benchmarks.detection.tasks import ABLATED, FEW_IMAGES, MAIN_TASKS, TASKS, TUNED_BY_DEFAULT
+from benchmarks.detection.tasks import ABLATED, FEW_IMAGES, MAIN_TASKS
 from benchmarks.markdown import markdown_table
 
 Results = dict[str, dict[str, Any]]
@@ -20,20 +20,6 @@ HEADLINE = {
 
 def tables(results: Results) -> str:
     return "\n\n".join(markdown_table(maker(results)) for maker in (_headline, _scores, _variants))
-
-
-def method_choice(results: Results) -> str:
-    """Frozen beside fine-tuned, on validation rows."""
-    rows = [["Task", "Training rows", "Accuracy, `frozen` / `grod`", "AUROC, `frozen` / `grod`"]]
-    for name, task in sorted(TASKS.items(), key=lambda item: (item[1].title, item[1].rows)):
-        pair = [_runs(results, name, variant) for variant in ("frozen", "grod")]
-        if all(pair):
-            cells = (
-                " / ".join(_cell(runs, lambda run, k=key: run[k]) for runs in pair)
-                for key in ("accuracy", "auroc")
-            )
-            rows.append([task.title, f"{task.rows:,}", *cells])
-    return markdown_table(rows)
 
 
 def _runs(results: Results, task: str, variant: str) -> list[dict[str, Any]]:
@@ -55,11 +41,10 @@ def _under_each_score(runs: list[dict]) -> list[str]:
 def _headline(results: Results) -> Iterable[list[str]]:
     yield ["Task", "Training rows", "Quality", "Method", *HEADLINE]
     for name, task in (MAIN_TASKS | FEW_IMAGES).items():
-        usual = "grod" if name in TUNED_BY_DEFAULT else "frozen"
-        for quality, variant in (("fast", usual), ("best", "best")):
-            if runs := _runs(results, name, variant)[:1]:
+        for quality in ("fast", "best"):
+            if runs := _runs(results, name, quality)[:1]:
                 cells = (_cell(runs, lambda run, k=key: run[k]) for key in HEADLINE.values())
-                method = runs[0].get("method", variant)
+                method = runs[0]["method"]
                 yield [task.title, f"{task.rows:,}", f"`{quality}`", f"`{method}`", *cells]
 
 

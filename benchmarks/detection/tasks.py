@@ -55,9 +55,7 @@ MAIN_TASKS = {
         "CLINC banking", "clinc_banking_oos", *(f"clinc_banking_oos/{s}" for s in _SIBLINGS), 500
     ),
     "imdb": Task("IMDB → Yelp", "imdb", "yelp/test", _OFF_TOPIC, 3000),
-    "cifar10": Task(
-        "CIFAR-10 → CIFAR-100", "cifar10", "cifar100/test", "cifar100/train", 5000, test_rows=500
-    ),
+    "cifar10": Task("CIFAR-10 → CIFAR-100", "cifar10", "cifar100/test", "cifar100/train", 5000),
     "cifar100": Task(
         "CIFAR-100 → CIFAR-10",
         "cifar100",
@@ -67,24 +65,13 @@ MAIN_TASKS = {
         has_validation=False,
     ),
 }
-# Where `--quality fast` fine-tunes.
-TUNED_BY_DEFAULT = ("clinc150", "domains", "imdb", "cifar10", "cifar100")
 # Few enough images for the larger backbone on a CPU.
 FEW_IMAGES = {
     f"{name}-{rows}": replace(MAIN_TASKS[name], rows=rows, has_validation=False, test_rows=250)
     for name, rows in [("cifar10", 100), ("cifar100", 500)]
 }
-# Fewer rows of the same tasks, which show from what size fine-tuning pays.
-FEWER_ROWS = {
-    f"{name}-{rows}": replace(MAIN_TASKS[name], rows=rows)
-    for name, rows in [
-        ("banking77", 500),
-        ("banking77", 2000),
-        ("domains", 2000),
-        ("imdb", 400),
-        ("cifar10", 500),
-    ]
-}
+# Few enough long texts for a quick run.
+FEWER_ROWS = {"imdb-400": replace(MAIN_TASKS["imdb"], rows=400)}
 TASKS = MAIN_TASKS | FEWER_ROWS | FEW_IMAGES
 REAL_OUTLIERS = "clinc150/oos_train"
 
@@ -99,6 +86,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "grod": {"method": "grod"},
     "ce": {"method": "ce"},
     "frozen": {"method": "frozen"},
+    "fast": {},
     "best": {"quality": "best"},
     "real-outliers": {"method": "grod"},
     "paper": {"method": "grod-paper"},
@@ -109,17 +97,13 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no-outliers": _grod(between_weight=0, synthetic_weight=0, withheld_weight=0),
     "noise": {"method": "noise"},
 }
-ABLATED = [name for name in VARIANTS if name not in ("frozen", "best", "real-outliers")]
+ABLATED = [name for name in VARIANTS if name not in ("frozen", "fast", "best", "real-outliers")]
 
 
-def planned(on_validation: bool) -> list[tuple[str, str, int]]:
+def planned() -> list[tuple[str, str, int]]:
     """(task, variant, seed) of every run. The ablation uses the cheapest task."""
-    if on_validation:
-        return [
-            (name, v, 0) for name in MAIN_TASKS | FEWER_ROWS for v in ("frozen", "grod", "best")
-        ]
-    runs = [(name, variant, 0) for name in MAIN_TASKS for variant in ("frozen", "ce", "best")]
-    runs += [(name, variant, 0) for name in FEW_IMAGES for variant in ("frozen", "best")]
+    runs = [(name, variant, 0) for name in MAIN_TASKS for variant in ("fast", "ce", "best")]
+    runs += [(name, variant, 0) for name in FEW_IMAGES for variant in ("fast", "best")]
     runs += [(name, "grod", seed) for name in MAIN_TASKS for seed in range(3)]
     runs += [("clinc150", "real-outliers", 0)]
     runs += [("small", variant, seed) for variant in ABLATED for seed in range(3)]
