@@ -165,6 +165,7 @@ def _estimate(usual: Candidate, larger: Candidate, other_rows: int) -> str:
     trial = tried * Pace.measure(usual.encoder, inputs).seconds
     width = feature_width(encoder, inputs[0])
     lengths = np.array([*map(len, encoder.prepare(inputs[:: 1 + len(inputs) // 100])[0])])
+    most = usual.defaults.tokens_per_step
     passes = fine_tuning_passes(
         complete(options, encoder, width, len(inputs), views=1, defaults=usual.defaults),
         len(inputs),
@@ -172,7 +173,7 @@ def _estimate(usual: Candidate, larger: Candidate, other_rows: int) -> str:
         len(encoder.blocks),
         frozen_run_once=encoder.architecture is not None,
         slowdown=pace.slowdown,
-        token_share=lengths.clip(max=usual.defaults.tokens_per_step).sum() / lengths.sum(),
+        token_share=lengths.clip(max=most).sum() / lengths.sum() if most else 1,
     )
     frozen, tuned = (
         duration(trial + pace.seconds * work) for work in (len(inputs) + other_rows, tried + passes)
