@@ -36,6 +36,8 @@ def serious_violations(page):
     """What axe-core finds that would keep some people from using the page as it now stands."""
     from axe_playwright_python.sync_playwright import Axe
 
+    # A colour that is still fading has neither scheme's contrast.
+    page.evaluate("document.getAnimations().forEach(a => a instanceof CSSTransition && a.finish())")
     return [
         f"{found['id']}: {node['target'][0]}: {node['failureSummary']}"
         for found in Axe().run(page).response["violations"]

@@ -30,7 +30,7 @@ def test_train_predict_and_evaluate_text(files, grod_cli, backbone):
     flags = ["--backbone", backbone("bert"), "--val", "test.csv", "--max-length", 9, *QUICK]
     trained = grod_cli("train", "train.csv", "-o", "new", *flags, "--score-option", "max_rows=50")
     assert (trained.status, trained.out) == (0, "Saved a model of 3 classes to new\n")
-    assert "120 to train on, 30 to choose the checkpoint and 30 only to set" in trained.err
+    assert "Rows: 120 to train on and 60 held out." in trained.err
     assert "were truncated" in trained.err
     assert open_model("new").detector.scorer.max_rows == 50
 

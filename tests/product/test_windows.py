@@ -122,12 +122,14 @@ def test_left_out_votes_choose_the_view_that_tells_the_classes(folder, telling, 
     embedder, rng = open_model(folder / "model").embedder, np.random.default_rng(0)
     examples = examples_from_lists(*tiny.texts(20))
     views = {name: rng.normal(size=(60, 30)) for name in embedder.view_weights}
+    telling = "pretrained" if telling == "top" and embedder.views.pretrained else telling
     views[telling] += 1.5 * np.tile(np.eye(3), (20, 10))
     parts = [(examples, Embeddings({name: view.astype("f4") for name, view in views.items()}))]
     embedder = replace(embedder, words_share=0.0)
     assert weighed(embedder, parts, None).words_share == share
-    # Rows that the encoder learnt from say nothing of new ones.
-    assert weighed(embedder, parts, digests_of(examples)).terms is None
+    # Rows that the encoder learnt from say nothing of new ones, except in the pretrained view.
+    after_training = weighed(embedder, parts, digests_of(examples)).words_share
+    assert after_training == (share if embedder.views.pretrained else 0)
 
 
 def test_the_words_view_counts_tokens_and_pairs_whatever_the_padding():
