@@ -12,7 +12,7 @@ from grod.training.defaults import TOPICS_FROM
 # `auto` fine-tunes from this many distinct rows on, where the classes are mixed.
 MIXED_FINE_TUNING_ROWS = 200
 # From these on, it does so for label sets and for images of any classes.
-MULTI_LABEL_FINE_TUNING_ROWS, IMAGE_FINE_TUNING_ROWS = 8000, 4000
+MULTI_LABEL_FINE_TUNING_ROWS, IMAGE_FINE_TUNING_ROWS = 8000, 2000
 
 
 def choose_score(name: str, method: str | None) -> str:
