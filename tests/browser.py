@@ -32,12 +32,19 @@ def fits_width(page):
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
+# A page hears of a new colour scheme only at its next frame, and its colours may then fade.
+SETTLE_COLOURS = """async () => {
+    await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+    const fading = () => document.getAnimations().filter(a => a instanceof CSSTransition);
+    while (fading().length) fading().forEach(a => a.finish());
+}"""
+
+
 def serious_violations(page):
     """What axe-core finds that would keep some people from using the page as it now stands."""
     from axe_playwright_python.sync_playwright import Axe
 
-    # A colour that is still fading has neither scheme's contrast.
-    page.evaluate("document.getAnimations().forEach(a => a instanceof CSSTransition && a.finish())")
+    page.evaluate(SETTLE_COLOURS)
     return [
         f"{found['id']}: {node['target'][0]}: {node['failureSummary']}"
         for found in Axe().run(page).response["violations"]
