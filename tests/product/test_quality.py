@@ -8,8 +8,12 @@ import numpy as np
 import pytest
 
 import grod
+from grod._util.processes import ProcessGroup
+from grod.data import examples_from_lists
 from grod.encoders import TextEncoder
+from grod.encoders.source import Source
 from grod.model.class_names import names_as_text
+from grod.options import Options
 from grod.training import backbones, choosing
 from grod.training.defaults import DEFAULTS
 from grod.training.gain import Gain
@@ -52,6 +56,29 @@ def test_best_tells_its_time_first_and_the_model_does_everything(
     assert np.mean(np.array(answers) == labels + ["poem"] * 10) > 0.9
     model.export(tmp_path / "export")
     assert grod.load(tmp_path / "export").predict(texts + poems[20:]) == answers
+
+
+@pytest.mark.parametrize("windows", [1, 3])
+def test_the_time_counts_every_window_and_the_pretrained_copy(
+    windows, offer, backbone, monkeypatch, caplog
+):
+    larger = offer(backbone("mpnet"))
+    encoder = TextEncoder.load(Source(larger), pooling=None, size=None)
+    words = (encoder.max_length - 2) * windows
+    vocabulary = sorted({word for text in tiny.texts(20)[0] for word in text.split()})
+    vocabulary = [word for word in vocabulary if len(encoder.token_ids(word, False)) == 1]
+    rng = np.random.default_rng(0)
+    texts = [" ".join(rng.choice(vocabulary, words)) for _ in range(30)]
+    monkeypatch.setattr(backbones.Pace, "measure", lambda *_: backbones.Pace(1, 1))
+    monkeypatch.setattr(backbones, "duration", lambda seconds: f"{seconds:g} passes")
+    monkeypatch.setattr(backbones, "fine_tuning_passes", lambda *_, **__: 1000)
+    data = examples_from_lists(texts, ["a", "b"] * 15)
+    options = Options(quality="best", train_layers=1, raw_text=True)
+    with caplog.at_level("INFO", "grod"):
+        backbones.choose_backbone(data, options, ProcessGroup.join("cpu"))
+    copy = 1 / len(encoder.blocks)
+    frozen, tuned = 30 + 30 * windows, 60 + 1000 + 30 * (windows * (1 + copy) - 1)
+    assert f"about {frozen} passes, or {tuned:g} passes if" in caplog.text
 
 
 def test_a_larger_backbone_that_is_clearly_worse_is_not_chosen(offer, backbone, tmp_path):

@@ -17,10 +17,12 @@ from grod.embedders.batches import embed_finite
 from grod.embedders.transformer import TransformerEmbedder
 from grod.embeddings import Embeddings
 from grod.encoders import Encoder, Views
+from grod.encoders.views import keeps_copy
 from grod.errors import option
 from grod.model.bank_rows import bank_of
 from grod.options import AUTO, BEST, FROZEN, MULTILINGUAL_BACKBONE, Options
 from grod.preparation import Preparation
+from grod.training.assembling import embedder_for
 from grod.training.defaults import DEFAULTS, Defaults, complete, defaults_for, usual_layers
 from grod.training.pace import Pace, duration, fine_tuning_passes
 from grod.training.run import feature_width, load_encoder
@@ -164,10 +166,13 @@ def _estimate(usual: Candidate, larger: Candidate, other_rows: int) -> str:
     pace, tried = Pace.measure(encoder, inputs), len(usual.trial_rows)
     trial = tried * Pace.measure(usual.encoder, inputs).seconds
     width = feature_width(encoder, inputs[0])
-    lengths = np.array([*map(len, encoder.prepare(inputs[:: 1 + len(inputs) // 100])[0])])
-    most = usual.defaults.tokens_per_step
+    sample = larger.data.subset(range(0, len(inputs), 1 + len(inputs) // 100))
+    lengths = np.array([*map(len, encoder.prepare(sample.inputs)[0])])
+    later = _tokens_in_later_windows(larger, sample) / lengths.sum()
+    tuning = complete(options, encoder, width, len(inputs), views=1, defaults=usual.defaults)
+    most, layers = usual.defaults.tokens_per_step, tuning.train_layers or 0
     passes = fine_tuning_passes(
-        complete(options, encoder, width, len(inputs), views=1, defaults=usual.defaults),
+        tuning,
         len(inputs),
         other_rows,
         len(encoder.blocks),
@@ -175,9 +180,18 @@ def _estimate(usual: Candidate, larger: Candidate, other_rows: int) -> str:
         slowdown=pace.slowdown,
         token_share=lengths.clip(max=most).sum() / lengths.sum() if most else 1,
     )
+    copy = int(layers) / len(encoder.blocks) if keeps_copy(encoder, layers) else 0
+    rows = len(inputs) + other_rows
     frozen, tuned = (
-        duration(trial + pace.seconds * work) for work in (len(inputs) + other_rows, tried + passes)
+        duration(trial + pace.seconds * work)
+        for work in (rows * (1 + later), tried + passes + rows * (copy + later * (1 + copy)))
     )
     undecided = f"{frozen}, or {tuned} if the classes need fine-tuning"
     times = {AUTO: undecided, FROZEN: frozen}.get(options.method, tuned)
     return f"{option('quality', BEST)} will take about {times}."
+
+
+def _tokens_in_later_windows(candidate: Candidate, sample: Examples) -> int:
+    embedder = embedder_for(candidate.embedder.views, sample, candidate.options)
+    texts = map(str, sample.inputs) if embedder.windows > 1 else ()
+    return sum(len(window) for text in texts for window in embedder.reader.later(text)[0])
