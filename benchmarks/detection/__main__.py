@@ -14,10 +14,8 @@ from filelock import FileLock, Timeout
 
 from benchmarks.detection.measuring import measure
 from benchmarks.detection.tables import Results, tables
-from benchmarks.detection.tasks import GaussianNoise, planned
-from benchmarks.frozen_cache import share_frozen_blocks
-from benchmarks.harness import Setup
-from grod.methods import METHODS
+from benchmarks.detection.tasks import planned
+from benchmarks.harness import Setup, isolated
 
 
 def main() -> None:
@@ -28,8 +26,6 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("runs/bench"))
     arguments = parser.parse_args()
     setup = Setup(arguments.data, arguments.work)
-    share_frozen_blocks(setup.work / "frozen")
-    METHODS["noise"] = GaussianNoise
     part = "validation" if arguments.validation else "test"
     runs = {":".join(map(str, run)): run for run in planned()}
     paths = {key: setup.work / "detection" / key.replace(":", "-") / f"{part}.json" for key in runs}
@@ -64,7 +60,8 @@ def _complete(setup: Setup, path: Path, run: tuple[str, str, int]) -> None:
         with FileLock(path.with_name("lock"), blocking=False):
             if not path.exists():
                 print("Running", *run, flush=True)
-                found = json.dumps(measure(setup, path.parent, *run, path.stem == "validation"))
+                done = isolated(measure, setup, path.parent, *run, path.stem == "validation")
+                found = json.dumps(done.value | {"peak_mb": round(done.peak_mb)})
                 rounded = json.loads(found, parse_float=lambda text: round(float(text), 4))
                 _write_whole(path, json.dumps(rounded))
     except Timeout:

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.detection.tasks import REAL_OUTLIERS, TASKS, VARIANTS
+from benchmarks.detection.tasks import REAL_OUTLIERS, TASKS, VARIANTS, GaussianNoise
+from benchmarks.frozen_cache import share_frozen_blocks
 from benchmarks.harness import Setup
 from grod._util.processes import ProcessGroup
 from grod.data import Examples, match_labels
 from grod.data.joining import digests, join_examples
 from grod.detector.decisions import Decisions
 from grod.embedders.batches import embed_all
+from grod.methods import METHODS
 from grod.metrics import ood_metrics
 from grod.model import Model
 from grod.options import AUTO, FROZEN, Options
@@ -32,6 +34,8 @@ COMPARED_TASKS = ("banking77", "small", "imdb", "cifar10")
 def measure(
     setup: Setup, folder: Path, name: str, variant: str, seed: int, on_validation: bool
 ) -> dict[str, Any]:
+    share_frozen_blocks(setup.work / "frozen")
+    METHODS["noise"] = GaussianNoise
     task, options = TASKS[name], Options(seed=seed, **VARIANTS[variant])
     sets = set_unknowns_apart(
         task.read(setup, f"{task.folder}/train"),
