@@ -13,7 +13,7 @@ from torch import Tensor
 
 from grod.errors import GrodError, option
 
-MEMORY_BUDGET_BYTES = 2 * 2**30
+MEMORY_BUDGET_BYTES = 2**30
 
 
 @dataclass(frozen=True)
