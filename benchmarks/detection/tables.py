@@ -19,7 +19,8 @@ HEADLINE = {
 
 
 def tables(results: Results) -> str:
-    return "\n\n".join(markdown_table(maker(results)) for maker in (_headline, _scores, _variants))
+    makers = _headline, _choices, _scores, _variants
+    return "\n\n".join(markdown_table(maker(results)) for maker in makers)
 
 
 def _runs(results: Results, task: str, variant: str) -> list[dict[str, Any]]:
@@ -46,6 +47,18 @@ def _headline(results: Results) -> Iterable[list[str]]:
                 cells = (_cell(runs, lambda run, k=key: run[k]) for key in HEADLINE.values())
                 method = runs[0]["method"]
                 yield [task.title, f"{task.rows:,}", f"`{quality}`", f"`{method}`", *cells]
+
+
+def _choices(results: Results) -> Iterable[list[str]]:
+    """The run of `fast` stands for the method that `auto` chose in it."""
+    both, figures = ("frozen", "grod"), ("Accuracy", "AUROC")
+    yield ["Task", "`auto` chose", *(f"{figure}, `frozen` / `grod`" for figure in figures)]
+    for name, task in MAIN_TASKS.items():
+        chosen = results.get(f"{name}:fast:0", {}).get("method")
+        runs = [results.get(f"{name}:{'fast' if each == chosen else each}:0") for each in both]
+        if chosen and all(runs):
+            cells = (" / ".join(f"{100 * run[HEADLINE[k]]:.1f}" for run in runs) for k in figures)
+            yield [task.title, f"`{chosen}`", *cells]
 
 
 def _scores(results: Results) -> Iterable[list[str]]:

@@ -105,6 +105,7 @@ def planned() -> list[tuple[str, str, int]]:
     runs = [(name, variant, 0) for name in MAIN_TASKS for variant in ("fast", "ce", "best")]
     runs += [(name, variant, 0) for name in FEW_IMAGES for variant in ("fast", "best")]
     runs += [(name, "grod", seed) for name in MAIN_TASKS for seed in range(3)]
+    runs += [(name, "frozen", 0) for name in ("imdb", "cifar10", "cifar100")]  # `fast` tunes these.
     runs += [("clinc150", "real-outliers", 0)]
     runs += [("small", variant, seed) for variant in ABLATED for seed in range(3)]
     return sorted(set(runs), key=lambda run: (run[2], list(VARIANTS).index(run[1]), run[0]))
